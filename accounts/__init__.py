@@ -1,0 +1,1 @@
+"""Users, teams, roles and tokens: who may see what."""

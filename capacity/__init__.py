@@ -1,0 +1,1 @@
+"""Ullage: Kubernetes capacity and chargeback."""

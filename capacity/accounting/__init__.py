@@ -1,0 +1,1 @@
+"""What Kubernetes counts. Pure: no Django and no I/O."""

@@ -1,0 +1,58 @@
+"""Which containers the static CPU manager pins, and how a pod's CPU request splits."""
+
+from typing import NamedTuple
+
+from capacity.accounting.pods import Container, Shape, Value
+from capacity.accounting.qos import GUARANTEED, has_pod_level, qos_class
+from capacity.accounting.resources import CPU
+
+
+class Pinning(Value, frozen=True):
+    """The kubelet's answer for one pod. Stored with the pod, so fields are only ever added."""
+
+    containers: dict[str, tuple[int, ...]] = {}  # running containers that have exclusive CPUs
+    pod_cpu_ids: tuple[int, ...] = ()  # a pod-wide set, which overlaps the containers'
+    init_held: tuple[int, ...] | None = ()  # held only by finished init containers; None if unknown
+    init_held_max: int = 0
+
+    @property
+    def cpu_ids(self) -> set[int]:
+        return set(self.pod_cpu_ids).union(*self.containers.values())
+
+
+class CpuSplit(NamedTuple):
+    exclusive: int  # whole CPUs of running containers
+    init_held: int  # whole CPUs known to be held by finished init containers
+    shared: int  # millicores
+    is_inferred: bool  # `exclusive` counts eligible containers, and no kubelet has confirmed it
+
+
+def eligible_cpus(shape: Shape) -> dict[str, int]:
+    """The CPUs that each container, init containers too, gets on a node whose policy is `static`.
+
+    The pod must be Guaranteed and have no pod-level resources; the container must ask for whole CPUs.
+    """
+    if qos_class(shape) != GUARANTEED or has_pod_level(shape):
+        return {}
+    requests = {container.name: _granted_cpu(container) for container in shape.containers}
+    return {name: request // 1000 for name, request in requests.items() if request and request % 1000 == 0}
+
+
+def running_eligible_cpus(shape: Shape) -> int:
+    eligible = eligible_cpus(shape)
+    return sum(eligible.get(each.name, 0) for each in shape.containers if each.role != "init")
+
+
+def cpu_split(*, request: int, eligible: int, pinning: Pinning | None, is_bound: bool) -> CpuSplit:
+    """Splits a pod's CPU request, in millicores. `eligible` is its `running_eligible_cpus`."""
+    if pinning is None:
+        exclusive, held = (eligible if is_bound else 0), 0
+    else:
+        exclusive, held = len(pinning.cpu_ids), len(pinning.init_held or ())
+    shared = max(0, request - 1000 * (exclusive + held))
+    return CpuSplit(exclusive, held, shared, is_inferred=pinning is None and exclusive > 0)
+
+
+def _granted_cpu(container: Container) -> int:
+    # A resize that the kubelet has not granted does not change what it pinned.
+    return (container.allocated or container.requests).get(CPU, 0)

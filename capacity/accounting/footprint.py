@@ -1,0 +1,148 @@
+"""A pod's effective requests and limits, with the reason for each.
+
+For every resource name on its own, and separately for requests and limits:
+
+    running   = app containers + sidecars
+    init peak = the largest of (an ordinary init container + the sidecars listed before it)
+    base      = max(running, init peak)
+    effective = the pod-level value if there is one, else base; plus overhead
+
+Overhead is added to a limit only where there is one. This is `PodRequests` and `PodLimits` of
+k8s.io/component-helpers (KEP-753, KEP-688, KEP-2837).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from capacity.accounting import resize
+from capacity.accounting.pods import Container, Shape, Value
+from capacity.accounting.qos import qos_class
+from capacity.accounting.resources import (
+    CPU,
+    MEMORY,
+    Milli,
+    Units,
+    difference,
+    is_hugepages,
+    largest,
+    to_units,
+    total,
+)
+from capacity.accounting.versions import BASELINE_MINOR
+
+
+class Breakdown(Value, frozen=True):
+    """Parts that add up to the effective value exactly."""
+
+    containers: Units = {}
+    sidecars: Units = {}
+    init_surplus: Units = {}
+    pod_level: Units = {}
+    overhead: Units = {}
+
+
+class Footprint(Value, frozen=True):
+    qos: str
+    requests: Units = {}
+    limits: Units = {}
+    breakdown: Breakdown = Breakdown()
+    limit_breakdown: Breakdown = Breakdown()
+    # Unrounded, for quota.
+    exact_requests: Milli = {}
+    exact_limits: Milli = {}
+    # For each resource with an init surplus, the init container that causes it.
+    request_causes: dict[str, str] = {}
+    limit_causes: dict[str, str] = {}
+    # The limits are a charge, not a ceiling, for these: some running container has none.
+    unbounded: tuple[str, ...] = ()
+
+
+class _Stages(NamedTuple):
+    """Running totals: each includes the one before."""
+
+    apps: Milli
+    running: Milli
+    base: Milli
+    causes: dict[str, str]
+
+
+def footprint(shape: Shape, minor: int = BASELINE_MINOR) -> Footprint:
+    requests, breakdown, request_causes = _effective(shape, "requests", minor)
+    limits, limit_breakdown, limit_causes = _effective(shape, "limits", minor)
+    return Footprint(
+        qos=qos_class(shape, minor),
+        requests=to_units(requests),
+        limits=to_units(limits),
+        breakdown=breakdown,
+        limit_breakdown=limit_breakdown,
+        exact_requests=requests,
+        exact_limits=limits,
+        request_causes=request_causes,
+        limit_causes=limit_causes,
+        unbounded=tuple(name for name in (CPU, MEMORY) if not _is_bounded(shape, name)),
+    )
+
+
+def spec_total(containers: Sequence[Container], side: resize.Side) -> Milli:
+    """`base` from the spec alone."""
+    return _stages(containers, [getattr(container, side) for container in containers]).base
+
+
+def supports_pod_level(name: str, minor: int = BASELINE_MINOR) -> bool:
+    return name in (CPU, MEMORY) or (minor >= 33 and is_hugepages(name))
+
+
+def _effective(shape: Shape, side: resize.Side, minor: int) -> tuple[Milli, Breakdown, dict[str, str]]:
+    stages = _largest_view([_stages(shape.containers, view) for view in resize.views(shape, side, minor)])
+    pod_level = resize.counted_pod_level(shape, side, minor)
+    chosen = stages.base | {
+        name: value for name, value in pod_level.items() if supports_pod_level(name, minor)
+    }
+    overhead = {
+        name: value for name, value in shape.overhead.items() if side == "requests" or chosen.get(name)
+    }
+    effective = {name: value for name, value in total([chosen, overhead]).items() if value}
+    # Rounding the running totals, not the parts, keeps the parts adding up to the rounded whole.
+    steps = [to_units(step) for step in ({}, stages.apps, stages.running, stages.base, chosen, effective)]
+    parts = [difference(steps[index + 1], steps[index]) for index in range(5)]
+    return effective, Breakdown(*parts), stages.causes
+
+
+def _stages(containers: Sequence[Container], values: Sequence[Milli]) -> _Stages:
+    apps: Milli = {}
+    sidecars: Milli = {}
+    peaks: dict[str, tuple[int, str]] = {}
+    for container, value in zip(containers, values, strict=True):
+        if container.role == "app":
+            apps = total([apps, value])
+        elif container.role == "sidecar":
+            sidecars = total([sidecars, value])
+        else:
+            for name, amount in total([sidecars, value]).items():
+                if name not in peaks or amount > peaks[name][0]:
+                    peaks[name] = (amount, container.name)
+    running = total([apps, sidecars])
+    base = largest([running, {name: amount for name, (amount, _) in peaks.items()}])
+    causes = {name: cause for name, (amount, cause) in peaks.items() if amount > running.get(name, 0)}
+    return _Stages(apps, running, base, causes)
+
+
+def _largest_view(views: list[_Stages]) -> _Stages:
+    """For each resource, the stages of the view with the largest `base`."""
+    if len(views) == 1:
+        return views[0]
+    result = _Stages({}, {}, {}, {})
+    for name, amount in largest(view.base for view in views).items():
+        view = next(view for view in views if view.base.get(name) == amount)
+        result.apps[name] = view.apps.get(name, 0)
+        result.running[name] = view.running.get(name, 0)
+        result.base[name] = amount
+        if name in view.causes:
+            result.causes[name] = view.causes[name]
+    return result
+
+
+def _is_bounded(shape: Shape, name: str) -> bool:
+    if shape.pod_level and shape.pod_level.limits.get(name):
+        return True
+    return all(container.limits.get(name) for container in shape.containers if container.role != "init")

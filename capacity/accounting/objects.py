@@ -1,0 +1,162 @@
+"""The kinds other than pods, reduced to what Ullage needs.
+
+These types are also the stored format, and a change in any field starts a new span. So they hold
+no heartbeat or counter, and fields are only ever added, with defaults.
+"""
+
+import hashlib
+
+from capacity.accounting.pods import Owner, Requirements, Shape, Value
+from capacity.accounting.resources import Milli, Units
+from capacity.accounting.selectors import Requirement
+
+
+class Object(Value, frozen=True, kw_only=True):
+    uid: str
+    name: str
+    namespace: str = ""  # empty for a cluster-scoped object
+    created: int | None = None
+
+
+class Taint(Value, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+
+
+class Toleration(Value, frozen=True):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+
+class Node(Object, frozen=True, kw_only=True):
+    labels: dict[str, str] = {}
+    capacity: Units = {}
+    allocatable: Units = {}
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+    ready: bool | None = None
+    kubelet_version: str = ""
+    provider_id: str = ""
+
+
+class Namespace(Object, frozen=True, kw_only=True):
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}  # only those that a rule reads
+    # `annotation_digest` of every annotation: enough for a ClusterResourceQuota's selector, without
+    # storing text that may be private.
+    annotation_digests: tuple[str, ...] = ()
+    terminating: bool = False
+
+
+def annotation_digest(key: str, value: str) -> str:
+    return hashlib.blake2b(f"{key}={value}".encode(errors="replace"), digest_size=8).hexdigest()
+
+
+class NamespaceSelector(Value, frozen=True):
+    labels: tuple[Requirement, ...] = ()
+    annotations: dict[str, str] = {}
+
+
+class Quota(Object, frozen=True, kw_only=True):
+    """A ResourceQuota or, with a `selector` and no namespace, OpenShift's ClusterResourceQuota."""
+
+    hard: Milli = {}
+    reported_used: Milli = {}  # `status.used`; a missing key is unknown
+    scopes: tuple[Requirement, ...] = ()  # `spec.scopes` as `Exists`, then `spec.scopeSelector`
+    selector: NamespaceSelector | None = None
+    reported_namespaces: tuple[str, ...] = ()  # `status.namespaces` of a ClusterResourceQuota
+
+
+class LimitRangeItem(Value, frozen=True):
+    type: str  # `Container`, `Pod` or `PersistentVolumeClaim`
+    min: Milli = {}
+    max: Milli = {}
+    default: Milli = {}
+    default_request: Milli = {}
+    max_ratio: Milli = {}
+
+
+class LimitRange(Object, frozen=True, kw_only=True):
+    items: tuple[LimitRangeItem, ...] = ()
+
+
+class Claim(Object, frozen=True, kw_only=True):
+    """A PersistentVolumeClaim. Sizes are whole bytes."""
+
+    labels: dict[str, str] = {}
+    storage_class: str = ""
+    phase: str = ""
+    volume: str = ""
+    requested: int = 0
+    allocated: int = 0  # `status.allocatedResources.storage`
+    capacity: int = 0  # `status.capacity.storage`
+    attribute_classes: tuple[str, ...] = ()  # every VolumeAttributesClass that it names
+
+
+class RuntimeClass(Object, frozen=True, kw_only=True):
+    handler: str = ""
+    overhead: Milli = {}
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class NodeTerm(Value, frozen=True):
+    """One term of a required node affinity."""
+
+    expressions: tuple[Requirement, ...] = ()
+    fields: tuple[Requirement, ...] = ()
+
+
+class Placement(Value, frozen=True):
+    """Where a pod may run."""
+
+    node_name: str = ""
+    node_selector: dict[str, str] = {}
+    node_terms: tuple[NodeTerm, ...] | None = None  # None without a required node affinity
+    tolerations: tuple[Toleration, ...] = ()
+    host_network: bool = False
+    unmodelled: tuple[str, ...] = ()  # constraints that are present but not evaluated, such as pod affinity
+
+
+class Template(Value, frozen=True):
+    """A pod as written in a manifest: no defaults are filled in."""
+
+    shape: Shape
+    placement: Placement = Placement()
+    labels: dict[str, str] = {}
+
+
+class ClaimTemplate(Value, frozen=True):
+    name: str
+    storage_class: str = ""
+    resources: Requirements = Requirements()
+
+
+class Condition(Value, frozen=True):
+    type: str
+    reason: str = ""
+    message: str = ""
+
+
+class Workload(Object, frozen=True, kw_only=True):
+    """Something that owns pods: a Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob, ..."""
+
+    kind: str
+    owner: Owner | None = None
+    wanted: int | None = None  # pods that should exist now; None where that has no meaning
+    template: Template | None = None  # None where the owner holds it
+    failures: tuple[Condition, ...] = ()  # `ReplicaFailure`, `Failed`, a stalled `Progressing`
+    strategy: str = ""  # `RollingUpdate`, `Recreate` or `OnDelete`
+    max_surge: str = ""  # a count or a percentage; empty for the kind's default
+    max_unavailable: str = ""
+    claim_templates: tuple[ClaimTemplate, ...] = ()
+
+
+class Refusal(Object, frozen=True, kw_only=True):
+    """A `FailedCreate` event: a workload was not allowed to create a pod."""
+
+    subject: Owner
+    message: str = ""

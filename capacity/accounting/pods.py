@@ -1,0 +1,93 @@
+"""A pod, reduced to what decides its figures.
+
+These types are also the stored format. Add fields with defaults; never rename or remove one.
+Times are whole seconds since the Unix epoch.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from capacity.accounting.resources import Milli
+
+Role = Literal["app", "sidecar", "init"]
+Resize = Literal["", "InProgress", "Deferred", "Infeasible"]
+
+FINISHED_PHASES = ("Succeeded", "Failed")
+
+
+class Value(Struct, frozen=True, omit_defaults=True, gc=False):
+    """An immutable record. Its dicts may be shared between objects, so never change one in place."""
+
+
+class Requirements(Value, frozen=True):
+    requests: Milli = {}
+    limits: Milli = {}
+
+
+class Container(Value, frozen=True):
+    name: str
+    role: Role = "app"
+    requests: Milli = {}
+    limits: Milli = {}
+    # `resources` and `allocatedResources` of the container's status. Both are None while they agree
+    # with the spec and no resize is Infeasible, so that a pod keeps its shape when it starts.
+    actual: Requirements | None = None
+    allocated: Milli | None = None
+
+
+class Shape(Value, frozen=True):
+    """The part of a pod that replicas share."""
+
+    containers: tuple[Container, ...] = ()  # `initContainers` in their order, then `containers`
+    overhead: Milli = {}
+    pod_level: Requirements | None = None  # `spec.resources`
+    pod_actual: Requirements | None = None  # the pod's own `status.resources`, if it has `pod_level`
+    pod_allocated: Milli | None = None  # the pod's own `status.allocatedResources`, likewise
+    resize: Resize = ""
+    qos: str = ""  # `status.qosClass`; empty in a manifest
+    runtime_class: str = ""
+    priority_class: str = ""
+    has_deadline: bool = False  # `activeDeadlineSeconds` is set
+    cross_namespace_affinity: bool = False
+    uses_dra: bool = False  # it obtains CPU or memory through DRA claims, which are not counted
+
+
+class Owner(Value, frozen=True):
+    """The controlling owner reference, or else the first."""
+
+    kind: str
+    name: str
+    uid: str = ""
+
+
+class Pod(Value, frozen=True):
+    uid: str
+    namespace: str
+    name: str
+    shape: Shape
+    node: str = ""  # `spec.nodeName`; a nominated node does not count
+    phase: str = "Pending"
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}  # only those that a rule reads
+    owner: Owner | None = None
+    is_static: bool = False  # the mirror of a pod that the kubelet runs from a file
+    claims: tuple[str, ...] = ()  # names of the volume claims it mounts, generic ephemeral ones included
+    created: int | None = None
+    scheduled: int | None = None  # when `PodScheduled` became true
+    finished: int | None = None  # the last `finishedAt` of its containers, once its phase is final
+    deletion: int | None = None  # `deletionTimestamp`
+    deletion_grace: int | None = None
+    waiting_reason: str = ""  # why a Pending pod waits: `Unschedulable`, `ImagePullBackOff`, ...
+    waiting_message: str = ""
+
+    @property
+    def is_finished(self) -> bool:
+        return self.phase in FINISHED_PHASES
+
+    @property
+    def charged_until(self) -> int | None:
+        """The last second in which quota charges a pod that is being deleted."""
+        if self.deletion is None or self.deletion_grace is None:
+            return None
+        return self.deletion + self.deletion_grace

@@ -1,0 +1,88 @@
+"""What one look at a cluster found: the hand-over from `kube` to `history`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from capacity.accounting.node_report import NodeReport
+from capacity.accounting.objects import (
+    Claim,
+    LimitRange,
+    Namespace,
+    Node,
+    Object,
+    Quota,
+    Refusal,
+    RuntimeClass,
+    Workload,
+)
+from capacity.accounting.pods import Pod
+
+POD = "Pod"
+WORKLOAD_KINDS = (
+    "Deployment",
+    "ReplicaSet",
+    "StatefulSet",
+    "DaemonSet",
+    "Job",
+    "CronJob",
+    "ReplicationController",
+)
+OBJECT_TYPES: dict[str, type[Object]] = {
+    "Node": Node,
+    "Namespace": Namespace,
+    "ResourceQuota": Quota,
+    "ClusterResourceQuota": Quota,
+    "LimitRange": LimitRange,
+    "PersistentVolumeClaim": Claim,
+    "RuntimeClass": RuntimeClass,
+    "Event": Refusal,
+    **dict.fromkeys(WORKLOAD_KINDS, Workload),
+}
+CLUSTER_SCOPED_KINDS = ("Node", "Namespace", "ClusterResourceQuota", "RuntimeClass")
+
+Item = Pod | Object
+
+# How well the time since the previous snapshot is known.
+#   replayed: every change to a pod was seen.
+#   sampled:  only its two ends were, so a pod that lived wholly inside it may be missing.
+Coverage = Literal["replayed", "sampled"]
+
+
+class Gone(Struct, frozen=True):
+    """An object that a watch saw being deleted."""
+
+    item: Item  # its last state
+    at: int | None = None  # when it was removed, if the object says so
+
+
+class Listing(Struct, kw_only=True):
+    """The objects of one kind. Each UID is in `items` or `gone`, once."""
+
+    kind: str
+    items: list[Item] = []
+    gone: list[Gone] = []
+    # True for a list: a stored object in `namespaces` that is not mentioned here no longer exists.
+    # False for a replay: `items` holds only what changed.
+    is_complete: bool = True
+    namespaces: frozenset[str] | None = None  # None for all
+    unreadable: set[str] = set()  # UIDs of malformed objects, which keep their stored state
+
+
+class Notice(Struct, frozen=True, omit_defaults=True):
+    """Something that the reader of the figures should know."""
+
+    message: str
+    namespace: str = ""  # set when it concerns only one, so that it can be scoped
+
+
+class Snapshot(Struct, kw_only=True):
+    at: int  # by the API server's clock
+    listings: list[Listing] = []  # a kind that could not be read is absent, and has a notice
+    mode: Literal["list", "replay", "import"] = "list"  # how pods were read
+    coverage: Coverage = "sampled"
+    cluster_uid: str = ""  # `kube-system`'s UID, if it could be read
+    version: str = ""  # such as `v1.34.3`
+    cursors: dict[str, str] = {}  # where to resume; stored with the data and opaque to history
+    node_reports: list[NodeReport] = []
+    notices: list[Notice] = []

@@ -1,0 +1,11 @@
+"""Kubernetes versions, as far as they change a rule."""
+
+import re
+
+BASELINE_MINOR = 34
+
+
+def minor_of(version: str) -> int:
+    """The minor number of `v1.21.1+38b3ecc`, or the baseline's if the version is unknown."""
+    match = re.match(r"v?1\.([0-9]{1,3})", version)
+    return int(match[1]) if match else BASELINE_MINOR

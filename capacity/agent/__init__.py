@@ -1,0 +1,1 @@
+"""The per-node process. Imports neither Django nor the Kubernetes client."""

@@ -1,0 +1,1 @@
+"""Stored rates, owners, invoices and statements."""

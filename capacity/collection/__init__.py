@@ -1,0 +1,1 @@
+"""Takes snapshots from a source and hands them to history."""

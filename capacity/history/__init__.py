@@ -1,0 +1,1 @@
+"""The stored past, and the one path that writes it."""

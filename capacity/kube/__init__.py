@@ -1,0 +1,1 @@
+"""Everything that speaks a Kubernetes format. Returns accounting's types."""

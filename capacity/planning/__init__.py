@@ -1,0 +1,1 @@
+"""What-ifs on a stored snapshot. Pure."""

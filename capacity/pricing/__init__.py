@@ -1,0 +1,1 @@
+"""Rates, sharing of idle and shared cost, and rounding. Pure."""
