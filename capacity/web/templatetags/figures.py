@@ -1,0 +1,121 @@
+"""Filters for numbers and times: readable on the page, exact on hover. None reads as unknown, never as zero."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+from django import template
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from capacity.accounting.resources import CPU, from_milli, in_order, is_gpu
+from capacity.web import formats
+from capacity.web.formats import Instant, Numeric, Readable
+
+register = template.Library()
+
+UNKNOWN = SafeString('<span class="unknown" title="Unknown">–<span class="visually-hidden">unknown</span></span>')
+
+
+def _is_unknown(value: object) -> bool:
+    return value is None or value == ""
+
+
+def _figure(value: Any, text: Readable) -> SafeString:
+    unit = format_html(' <span class="unit">{}</span>', text.unit) if text.unit else ""
+    return format_html('<data value="{}" title="{}">{}{}</data>', str(value), text.exact, text.number, unit)
+
+
+@register.filter
+def amount(value: Numeric, resource: str = "") -> SafeString:
+    """Base units (cores, bytes, devices), as reports give them."""
+    return UNKNOWN if _is_unknown(value) else _figure(value, formats.amount(value, resource))
+
+
+@register.filter
+def units(value: int, resource: str) -> SafeString:
+    """Accounting's `Units`: millicores for CPU, otherwise base units."""
+    return UNKNOWN if _is_unknown(value) else amount(from_milli(value) if resource == CPU else value, resource)
+
+
+@register.filter
+def milli(value: int, resource: str) -> SafeString:
+    """Accounting's `Milli`: thousandths of any resource."""
+    return UNKNOWN if _is_unknown(value) else amount(from_milli(value), resource)
+
+
+@register.filter
+def amounts(values: Mapping[str, Numeric] | None) -> SafeString:
+    """A whole resource map in base units."""
+    if values is None:
+        return UNKNOWN
+    parts = ((amount(values[name], name), _suffix(name)) for name in in_order(values) if values[name])
+    return format_html_join(" · ", "{}{}", parts) or SafeString('<span class="unknown">none</span>')
+
+
+def _suffix(resource: str) -> str:
+    if resource in (CPU, "memory") or is_gpu(resource):
+        return ""
+    return format_html(' <span class="unit">{}</span>', resource)
+
+
+@register.filter
+def number(value: Numeric) -> SafeString:
+    return amount(value)
+
+
+@register.filter
+def money(value: Numeric, currency: str = "") -> SafeString:
+    return UNKNOWN if _is_unknown(value) else _figure(value, formats.money(value, currency))
+
+
+@register.filter
+def price(value: Numeric, currency: str = "") -> SafeString:
+    """Money with every digit, for rates."""
+    return UNKNOWN if _is_unknown(value) else _figure(value, formats.money(value, currency, every_digit=True))
+
+
+@register.filter
+def percent(ratio: Numeric) -> SafeString:
+    return UNKNOWN if _is_unknown(ratio) else _figure(ratio, formats.percent(ratio))
+
+
+@register.filter
+def signed(figure: SafeString, value: Numeric) -> SafeString:
+    """Puts a plus before the figure of a rise: `change|amount:"cpu"|signed:change`."""
+    return format_html("+{}", figure) if not _is_unknown(value) and formats.decimal(value) > 0 else figure
+
+
+def _time(instant: Instant, text: str) -> SafeString:
+    exact = formats.local(instant).isoformat(timespec="seconds")
+    return format_html('<time datetime="{}" title="{}">{}</time>', exact, exact, text)
+
+
+@register.filter
+def moment(instant: Instant) -> SafeString:
+    """A datetime or epoch seconds, in the reporting zone."""
+    return UNKNOWN if _is_unknown(instant) else _time(instant, formats.moment(instant))
+
+
+@register.filter
+def ago(instant: Instant) -> SafeString:
+    return UNKNOWN if _is_unknown(instant) else _time(instant, formats.relative(instant))
+
+
+@register.filter
+def day(value: Instant | date) -> str:
+    return UNKNOWN if _is_unknown(value) else formats.day(value)
+
+
+@register.filter
+def duration(seconds: int) -> str:
+    return UNKNOWN if _is_unknown(seconds) else formats.duration(seconds)
+
+
+@register.filter
+def get(mapping: Mapping[str, Any] | None, key: str) -> Any:
+    """One entry of a resource map: zero if it is missing, unknown if the map is."""
+    return mapping.get(key, 0) if isinstance(mapping, Mapping) else None
+
+
+register.filter("resource_label", formats.resource_label)
