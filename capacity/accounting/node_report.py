@@ -28,6 +28,7 @@ class ListedPod(Value, frozen=True):
     name: str
     containers: dict[str, Assignment] = {}
     cpu_ids: tuple[int, ...] = ()  # a pod-wide set, which overlaps its containers' (1.37)
+    uid: str = ""  # the kubelet gives none; `pinning.bind` fills it in
 
 
 class Checkpoint(Value, frozen=True):

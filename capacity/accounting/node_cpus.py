@@ -1,0 +1,69 @@
+"""Who holds which CPUs and devices of one node.
+
+These types are the stored format, and a change in any field starts a new span. So they hold no
+time, and fields are only ever added, with defaults.
+"""
+
+from typing import Literal
+
+from capacity.accounting.node_report import Assignment, Device, MemoryBlock
+from capacity.accounting.objects import Object
+from capacity.accounting.pods import Value
+
+NODE_CPUS = "NodeCpus"
+
+Policy = Literal["static", "none", ""]  # empty where the report does not reveal it
+
+
+class Holder(Value, frozen=True):
+    """A pod that has CPUs, devices or memory to itself."""
+
+    uid: str
+    namespace: str
+    name: str
+    containers: dict[str, Assignment] = {}  # only those that hold something
+    pod_cpu_ids: tuple[int, ...] = ()
+    init_held: tuple[int, ...] | None = ()
+    init_held_max: int = 0
+
+    @property
+    def cpu_ids(self) -> set[int]:
+        return set(self.pod_cpu_ids).union(*(each.cpu_ids for each in self.containers.values()))
+
+
+class NodeCpus(Object, frozen=True, kw_only=True):
+    """Its `uid` and `name` are the node's name. Ids are sorted, and None where unknown."""
+
+    policy: Policy = ""
+    has_checkpoint: bool = False
+    cpu_ids: tuple[int, ...] | None = None
+    exclusive_cpu_ids: tuple[int, ...] = ()
+    init_held_cpu_ids: tuple[int, ...] | None = ()
+    init_held_cpus_max: int = 0
+    reserved_cpu_ids: tuple[int, ...] | None = None
+    shared_cpu_ids: tuple[int, ...] | None = None
+    allocatable_cpu_ids: tuple[int, ...] | None = None
+    # Pinned, by the kubelet's word, to a pod that is not among the node's: it came or went between
+    # the report and the snapshot, or is in a namespace that may not be listed.
+    unmatched_cpu_ids: tuple[int, ...] = ()
+    holders: tuple[Holder, ...] = ()
+    devices: tuple[Device, ...] = ()  # all that the node can give, in use or not
+    memory: tuple[MemoryBlock, ...] = ()  # likewise, where the memory manager pins
+
+    @property
+    def strict_reservation(self) -> bool | None:
+        """Whether shared containers are kept off the reserved CPUs. Only the checkpoint tells."""
+        if not (self.has_checkpoint and self.reserved_cpu_ids and self.shared_cpu_ids is not None):
+            return None
+        return set(self.reserved_cpu_ids).isdisjoint(self.shared_cpu_ids)
+
+    def pinnable(self) -> tuple[int, int] | None:
+        """How many more CPUs the kubelet can pin: at least, and at most."""
+        if self.policy == "none":
+            return 0, 0
+        if self.allocatable_cpu_ids is None:
+            return None
+        taken = {*self.exclusive_cpu_ids, *self.unmatched_cpu_ids, *(self.init_held_cpu_ids or ())}
+        most = len(set(self.allocatable_cpu_ids) - taken)
+        unsure = self.init_held_cpus_max if self.init_held_cpu_ids is None else 0
+        return max(0, most - unsure), most

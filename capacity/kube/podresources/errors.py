@@ -1,0 +1,11 @@
+"""What can go wrong between a kubelet and a stored report."""
+
+from capacity.errors import UllageError
+
+
+class KubeletError(UllageError):
+    """The kubelet's socket or checkpoint could not be read."""
+
+
+class InvalidReport(UllageError):
+    """A node report is not what `ullage agent` writes."""
