@@ -14,7 +14,7 @@ from google.protobuf.message import DecodeError
 from capacity.accounting.node_report import Assignment, Device, ListedPod, MemoryBlock, NodeReport
 from capacity.kube.podresources import podresources_pb2 as wire
 from capacity.kube.podresources.checkpoint import read_checkpoint
-from capacity.kube.podresources.errors import KubeletError
+from capacity.kube.podresources.errors import KubeletError, KubeletUnavailable
 
 TIMEOUT = 10
 _RATE_LIMIT_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
@@ -42,7 +42,8 @@ def read_kubelet(socket: Path, node: str, checkpoint: Path | None) -> NodeReport
                 if state == before:
                     break
     except grpc.RpcError as error:
-        raise KubeletError(f"The kubelet at {socket} {_explain(error.code())}") from error
+        kind = KubeletError if error.code() == grpc.StatusCode.UNIMPLEMENTED else KubeletUnavailable
+        raise kind(f"The kubelet at {socket} {_explain(error.code())}") from error
     except DecodeError as error:
         raise KubeletError(f"{socket} did not answer as a kubelet does. {_WHICH_SOCKET}") from error
     return NodeReport(node=node, taken=taken, pods=pods, allocatable=allocatable, checkpoint=state)
