@@ -1,0 +1,78 @@
+"""What a chargeback answers with. Statements store these types, so fields are only ever added."""
+
+from decimal import Decimal
+
+from msgspec import Struct
+
+# Lines that belong to no namespace.
+IDLE = "__idle__"
+RESERVED = "__reserved__"
+OVERCOMMIT = "__overcommit__"
+FIXED = "__fixed__"  # fixed sums that are not shared, or that nobody was there to share
+INVOICE = "__invoice__"  # the difference from an invoice, likewise
+CLUSTER_LINES = (IDLE, RESERVED, OVERCOMMIT, FIXED, INVOICE)
+
+# Values of a key.
+UNALLOCATED = "__unallocated__"  # there is none
+UNMOUNTED = "__unmounted__"  # as a pod or workload: claims that no pod mounts
+UNUSED_QUOTA = "__unused_quota__"  # as a pod or workload: the unused part of a quota or budget
+
+# The costs that add up to a line's total.
+COMPONENTS = (
+    "cpu",  # exclusive CPUs too, at the price of `cpu`
+    "memory",
+    "gpu",
+    "other",  # any other priced resource of a node
+    "storage",
+    "unused_quota",
+    "idle",  # a share of `__idle__`
+    "reserved",  # a share of `__reserved__`
+    "shared",  # shared namespaces (negative on their own lines) and fixed sums
+    "surcharge",  # exclusive CPUs above `cpu`, unused quota above idle, and markup
+    "adjustment",  # the difference from an invoice
+)
+# Parts of the first four components that app containers did not ask for.
+EXTRAS = ("overhead", "init_surplus", "sidecars")
+
+
+class Charge(Struct, frozen=True, omit_defaults=True):
+    """One reason for a cost: quantity times price or, without those, a share of something."""
+
+    component: str
+    resource: str  # `cpu`, `cpu-exclusive`, `storage`, ...; empty for a share of several
+    # `containers`, `sidecars`, `init_surplus`, `pod_level`, `overhead`, a storage class, `markup`, ...
+    part: str
+    amount: Decimal  # not rounded to cents
+    quantity: Decimal | None = None
+    unit: str = ""  # `core-hours`, `GiB-hours`, `GPU-hours` or `unit-hours`
+    price: Decimal | None = None  # for one `unit`; None with a quantity means unpriced
+    estimated: bool = False
+
+
+class Line(Struct, frozen=True, kw_only=True):
+    group: str  # the values of `keys` joined by `/`, or one of `CLUSTER_LINES`
+    keys: dict[str, str]  # by the keys that were asked for; a cluster line has at most `cluster`
+    cluster: str | None  # None where the line sums over several
+    period_start: int
+    period_end: int
+    currency: str
+    estimated: bool
+    total: Decimal  # in whole cents, as are `costs` and `extras`
+    unrounded_total: Decimal
+    costs: dict[str, Decimal]  # every one of `COMPONENTS`; they add up to `total`
+    extras: dict[str, Decimal]  # every one of `EXTRAS`
+    cpu_core_hours: Decimal
+    exclusive_cpu_core_hours: Decimal
+    memory_gib_hours: Decimal
+    gpu_hours: Decimal
+    storage_gib_hours: Decimal
+    charges: tuple[Charge, ...] = ()  # only when asked for; their amounts add up to `unrounded_total`
+
+
+class Unpriced(Struct, frozen=True):
+    """A resource that was held with no price in force."""
+
+    cluster: str
+    resource: str
+    quantity: Decimal
+    unit: str

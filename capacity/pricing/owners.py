@@ -1,0 +1,64 @@
+"""Who pays for a namespace on a day."""
+
+from collections.abc import Mapping
+from datetime import date
+from fnmatch import fnmatchcase
+
+from capacity.pricing.terms import Ownership, Payer, Terms
+
+NOBODY = Payer()
+
+
+class Owners:
+    """The ownership rules in force in one cluster on one day."""
+
+    def __init__(self, terms: Terms, cluster: str, day: date) -> None:
+        self._team_ids = terms.team_ids
+        self._by_name: dict[str, list[Ownership]] = {}
+        self._general: list[Ownership] = []
+        in_force = (rule for rule in terms.owners if rule.applies(cluster, day))
+        for rule in sorted(in_force, key=_precedence, reverse=True):
+            if is_pattern(rule.namespace):
+                self._general.append(rule)
+            else:
+                self._by_name.setdefault(rule.namespace, []).append(rule)
+
+    def payer(self, namespace: str, labels: Mapping[str, str]) -> Payer:
+        for rule in (*self._by_name.get(namespace, ()), *self._general):
+            if _matches(rule, namespace, labels):
+                return self._payer_of(rule, labels)
+        return NOBODY
+
+    def _payer_of(self, rule: Ownership, labels: Mapping[str, str]) -> Payer:
+        team = rule.payer.team or labels.get(rule.team_label, "")
+        cost_center = rule.payer.cost_center or labels.get(rule.cost_center_label, "")
+        return Payer(team, cost_center, rule.payer.team_id or self._team_ids.get(team, 0))
+
+
+def is_pattern(namespace: str) -> bool:
+    return "*" in namespace or "?" in namespace
+
+
+def _label_keys(rule: Ownership) -> list[str]:
+    return [key for key in (rule.team_label, rule.cost_center_label) if key]
+
+
+def _matches(rule: Ownership, namespace: str, labels: Mapping[str, str]) -> bool:
+    return (
+        fnmatchcase(namespace, rule.namespace)
+        and rule.labels.items() <= labels.items()
+        and all(labels.get(key) for key in _label_keys(rule))
+    )
+
+
+def _precedence(rule: Ownership) -> tuple[int, int, int, bool, date, Payer]:
+    literal = len(rule.namespace.replace("*", ""))
+    # The payer comes last so that the order in which rules were entered never matters.
+    return (
+        len(rule.labels),
+        len(_label_keys(rule)),
+        literal,
+        bool(rule.cluster),
+        rule.start or date.min,
+        rule.payer,
+    )

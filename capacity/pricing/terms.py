@@ -1,0 +1,141 @@
+"""Everything that people decide about a chargeback, as one plain value.
+
+`Terms` survives `msgspec.json` unchanged and is frozen into statements, so fields are only ever added.
+Dates are days of the reporting zone: `start` is included, `end` is not, and None is open.
+Clusters are named, and an empty `cluster` means every cluster.
+"""
+
+from datetime import date
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+Per = Literal["hour", "month"]
+Method = Literal["proportional", "even"]
+
+HOURS_PER_MONTH = 730
+DEFAULT_CURRENCY = "USD"
+
+# Priced resources that are not Kubernetes resource names.
+EXCLUSIVE_CPU = "cpu-exclusive"
+ANY_GPU = "*/gpu"  # each resource whose name ends in `/gpu` and that has no price under its own name
+# Selects one node by name wherever node labels select nodes.
+NODE_NAME = "metadata.name"
+
+
+class Dated(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    cluster: str = ""
+    start: date | None = None
+    end: date | None = None
+
+    def applies(self, cluster: str, day: date) -> bool:
+        return (
+            self.cluster in ("", cluster)
+            and (self.start is None or self.start <= day)
+            and (self.end is None or day < self.end)
+        )
+
+
+class Rate(Dated, frozen=True, kw_only=True):
+    """The price of one core, GiB or unit.
+
+    The rate with the most node labels (or a storage class) wins, then one that names the cluster, then
+    the latest `start`. So a new rate replaces an older one with the same selectors, which needs no `end`.
+    """
+
+    resource: str
+    price: Decimal
+    per: Per
+    node_labels: dict[str, str] = {}
+    storage_class: str = ""
+
+
+class NodePrice(Dated, frozen=True, kw_only=True):
+    """The price of each whole node that matches. It replaces the rates there, bar `cpu-exclusive`."""
+
+    price: Decimal
+    per: Per
+    # Weights by resource, such as cpu 3, memory 1. Those that a node lacks are left out.
+    ratio: dict[str, Decimal]
+    node_labels: dict[str, str] = {}
+
+
+class Payer(Struct, frozen=True, omit_defaults=True, order=True):
+    team: str = ""
+    cost_center: str = ""
+    team_id: int = 0  # the `accounts.Team` whose members may see the cost; 0 for none
+
+
+class Ownership(Dated, frozen=True, kw_only=True):
+    """Who pays for the namespaces that match both `namespace` and `labels`.
+
+    An exact name beats labels, and labels beat a pattern. Then more labels win, then the longer pattern,
+    then a rule that names the cluster, then the latest `start`.
+    """
+
+    payer: Payer
+    namespace: str = "*"  # a name, or a pattern with `*` and `?`
+    labels: dict[str, str] = {}
+    # Namespace labels whose values name the team and the cost centre, where `payer` leaves them empty.
+    # The rule matches only namespaces that carry them.
+    team_label: str = ""
+    cost_center_label: str = ""
+
+
+class SharedNamespace(Dated, frozen=True, kw_only=True):
+    """Namespaces whose cost the others carry."""
+
+    namespace: str  # a name or a pattern
+    method: Method = "proportional"
+
+
+class FixedSum(Dated, frozen=True, kw_only=True):
+    """A sum for each calendar month, which accrues by the second in each cluster that it applies to."""
+
+    name: str
+    amount: Decimal
+    method: Method | Literal["separate"] = "proportional"
+
+
+class Markup(Dated, frozen=True, kw_only=True):
+    """A percentage on all that a namespace is charged. One that names the cluster wins, then the latest."""
+
+    percent: Decimal
+
+
+class QuotaTag(Dated, frozen=True, kw_only=True):
+    """Charges namespaces for the quota that they leave unused."""
+
+    namespace: str = "*"  # a name or a pattern
+    key: Literal["requests", "limits"] = "requests"
+
+
+class Budget(Dated, frozen=True, kw_only=True):
+    """A pooled namespace's CPU budget, billed like unused quota and in place of its CPU quota."""
+
+    namespace: str
+    millicores: int
+
+
+class Invoice(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a cluster really cost in a month. The month's total becomes this amount."""
+
+    cluster: str
+    month: date  # its first day
+    amount: Decimal
+    method: Method | Literal["separate"] = "separate"
+
+
+class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    currency: str = DEFAULT_CURRENCY  # ISO 4217; every amount here is in it
+    rates: tuple[Rate, ...] = ()
+    node_prices: tuple[NodePrice, ...] = ()
+    owners: tuple[Ownership, ...] = ()
+    team_ids: dict[str, int] = {}  # by name, for teams that a `team_label` names
+    shared_namespaces: tuple[SharedNamespace, ...] = ()
+    fixed_sums: tuple[FixedSum, ...] = ()
+    markups: tuple[Markup, ...] = ()
+    quota_tags: tuple[QuotaTag, ...] = ()
+    budgets: tuple[Budget, ...] = ()
+    invoices: tuple[Invoice, ...] = ()

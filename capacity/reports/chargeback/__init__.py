@@ -1,0 +1,1 @@
+"""What each namespace, team or pod cost over a period."""

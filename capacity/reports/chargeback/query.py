@@ -1,0 +1,47 @@
+"""A question about cost."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from capacity.errors import UllageError
+
+Step = Literal["", "day", "month"]
+IdleMode = Literal["separate", "share"]
+
+# Keys that the daily summaries can answer, and keys that need the pods' spans.
+ACCOUNT_KEYS = ("cluster", "namespace", "team", "cost-center")
+POD_KEYS = ("node", "workload", "pod", "container")
+LABEL_PREFIX = "label:"
+
+
+class CostQueryError(UllageError):
+    """The question cannot be answered as it is put."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostQuery:
+    start: int  # epoch seconds; included
+    end: int  # excluded
+    group_by: tuple[str, ...] = ("namespace",)
+    step: Step = ""  # a line for each day or month of the reporting zone, else one for the period
+    idle: IdleMode = "separate"
+    idle_by_node: bool = False  # share idle within each node, not each cluster
+    # Keeps only the cost whose key has this value, such as {"namespace": "shop"}. Any key of `group_by`
+    # will do, whether or not it is grouped by. Any key but `cluster` drops the cluster's own lines.
+    where: dict[str, str] = field(default_factory=dict)
+    detail: bool = False  # fill in each line's `charges`
+
+    def __post_init__(self) -> None:
+        if self.end <= self.start:
+            raise CostQueryError("The period is empty: its end, which is excluded, must be after its start.")
+        for key in (*self.group_by, *self.where):
+            if key not in (*ACCOUNT_KEYS, *POD_KEYS) and not (key.startswith(LABEL_PREFIX) and key[6:]):
+                choices = ", ".join((*ACCOUNT_KEYS, *POD_KEYS))
+                raise CostQueryError(f"Cannot group by {key!r}. Choose from {choices} and label:KEY.")
+        if len(set(self.group_by)) < len(self.group_by):
+            raise CostQueryError("A key to group by is given twice. Give each once.")
+
+    @property
+    def pod_keys(self) -> tuple[str, ...]:
+        """The keys in use that divide a namespace, in a fixed order."""
+        return tuple(sorted({*self.group_by, *self.where} - set(ACCOUNT_KEYS)))
