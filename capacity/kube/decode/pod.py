@@ -1,0 +1,97 @@
+"""Pods."""
+
+import msgspec
+
+from capacity.accounting.pods import FINISHED_PHASES, Pod
+from capacity.kube.decode.shapes import Shapes, Spec, Status
+from capacity.kube.decode.values import MAX_COUNT, MAX_MESSAGE, FieldError, Pool, checked, message, seconds
+from capacity.kube.decode.wire import Condition, Metadata, Wire, identity, owner_of
+
+PHASES = {phase: phase for phase in ("Pending", "Running", "Succeeded", "Failed", "Unknown")} | {
+    "": "Pending"
+}
+# Its value is the UID under which the kubelet knows a static pod.
+MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+KEPT_ANNOTATIONS = (
+    MIRROR_ANNOTATION,
+    "target.workload.openshift.io/",
+    "resources.workload.openshift.io/",
+    "workload.openshift.io/warning",
+    "clusterresourceoverrides.admission.autoscaling.openshift.io/original-cpu-request-",
+)
+
+
+class WirePod(Wire, frozen=True):
+    metadata: Metadata
+    spec: Spec
+    status: Status = msgspec.field(default_factory=Status)
+
+
+def parse_pod(pod: WirePod, pool: Pool, shapes: Shapes) -> Pod:
+    metadata, spec, status = pod.metadata, pod.spec, pod.status
+    known_as = identity("Pod", metadata, pool)
+    phase = PHASES.get(status.phase)
+    if phase is None:
+        raise FieldError("status.phase", "is not a pod phase")
+    scheduling = None
+    for condition in status.conditions:
+        if condition.type == "PodScheduled":
+            scheduling = condition
+    scheduled = scheduling.last_transition_time if scheduling and scheduling.status == "True" else None
+    reason, text = _waiting(status, scheduling) if phase == "Pending" else ("", "")
+    kept = {key: value for key, value in metadata.annotations.items() if key.startswith(KEPT_ANNOTATIONS)}
+    return Pod(
+        **known_as,
+        shape=shapes.of_pod(spec, status),
+        node=pool.name(spec.node_name, "spec.nodeName"),
+        phase=phase,
+        labels=pool.mapping(metadata.labels, "metadata.labels"),
+        annotations=pool.mapping(kept, "metadata.annotations", MAX_MESSAGE),
+        owner=owner_of(metadata, pool),
+        is_static=MIRROR_ANNOTATION in kept,
+        claims=_claims(spec, known_as["name"]),
+        scheduled=seconds(scheduled, "status.conditions[PodScheduled].lastTransitionTime"),
+        finished=_finished(status) if phase in FINISHED_PHASES else None,
+        deletion=seconds(metadata.deletion_timestamp, "metadata.deletionTimestamp", is_deadline=True),
+        deletion_grace=_grace(metadata.deletion_grace_period_seconds),
+        waiting_reason=pool.name(reason, "status reason"),
+        waiting_message=pool.share(message(text)) if text else "",
+    )
+
+
+def _claims(spec: Spec, pod_name: str) -> tuple[str, ...]:
+    names = []
+    for volume in spec.volumes:
+        if volume.persistent_volume_claim:
+            names.append(checked(volume.persistent_volume_claim.claim_name, "spec.volumes[].claimName"))
+        elif volume.ephemeral:
+            names.append(checked(f"{pod_name}-{volume.name}", "spec.volumes[].name"))
+    return tuple(dict.fromkeys(names)) if names else ()
+
+
+def _finished(status: Status) -> int | None:
+    times = (
+        seconds(each.state.terminated.finished_at, "status.containerStatuses[].state.terminated.finishedAt")
+        for each in status.init_container_statuses + status.container_statuses
+        if each.state.terminated
+    )
+    return max(filter(None, times), default=None)
+
+
+def _grace(period: int | None) -> int | None:
+    if period is not None and period < 0:
+        raise FieldError("metadata.deletionGracePeriodSeconds", "is negative")
+    return None if period is None else min(period, MAX_COUNT)
+
+
+def _waiting(status: Status, scheduling: Condition | None) -> tuple[str, str]:
+    if scheduling and scheduling.status == "False":
+        return scheduling.reason, scheduling.message
+    waiting = [
+        each.state.waiting
+        for each in status.init_container_statuses + status.container_statuses
+        if each.state.waiting
+    ]
+    # `PodInitializing` only says that a container waits for another.
+    cause = min(waiting, key=lambda each: each.reason == "PodInitializing", default=None)
+    return (cause.reason, cause.message) if cause else ("", "")

@@ -1,0 +1,127 @@
+"""ResourceQuotas, OpenShift's ClusterResourceQuotas, and LimitRanges."""
+
+from msgspec import field
+
+from capacity.accounting.objects import LimitRange, LimitRangeItem, NamespaceSelector, Quota
+from capacity.accounting.selectors import Requirement
+from capacity.kube.decode.values import MAX_MESSAGE, Pool, amounts, checked
+from capacity.kube.decode.wire import Expression, Metadata, Strings, Wire, identity
+
+
+class ScopeExpression(Expression, frozen=True):
+    key: str = field(default="", name="scopeName")
+
+
+class ScopeSelector(Wire, frozen=True):
+    match_expressions: tuple[ScopeExpression, ...] = ()
+
+
+class QuotaSpec(Wire, frozen=True):
+    hard: Strings = {}
+    scopes: tuple[str, ...] = ()
+    scope_selector: ScopeSelector = ScopeSelector()
+
+    def parse_scopes(self) -> tuple[Requirement, ...]:
+        expressions = [*map(Expression, self.scopes), *self.scope_selector.match_expressions]
+        return tuple(each.parse("spec.scopes") for each in expressions)
+
+
+class QuotaStatus(Wire, frozen=True):
+    used: Strings = {}
+
+
+class WireQuota(Wire, frozen=True):
+    metadata: Metadata
+    spec: QuotaSpec = field(default_factory=QuotaSpec)
+    status: QuotaStatus = field(default_factory=QuotaStatus)
+
+
+def parse_quota(quota: WireQuota, pool: Pool) -> Quota:
+    return Quota(
+        **identity("ResourceQuota", quota.metadata, pool),
+        hard=amounts(quota.spec.hard, "spec.hard"),
+        reported_used=amounts(quota.status.used, "status.used"),
+        scopes=quota.spec.parse_scopes(),
+    )
+
+
+class LabelSelector(Wire, frozen=True):
+    match_labels: Strings = {}
+    match_expressions: tuple[Expression, ...] = ()
+
+
+class ProjectSelector(Wire, frozen=True):
+    labels: LabelSelector | None = None
+    annotations: Strings | None = None
+
+
+class ClusterQuotaSpec(Wire, frozen=True):
+    quota: QuotaSpec = field(default_factory=QuotaSpec)
+    selector: ProjectSelector = ProjectSelector()
+
+
+class NamespaceUse(Wire, frozen=True):
+    namespace: str = ""
+
+
+class ClusterQuotaStatus(Wire, frozen=True):
+    total: QuotaStatus = field(default_factory=QuotaStatus)
+    namespaces: tuple[NamespaceUse, ...] = ()
+
+
+class WireClusterQuota(Wire, frozen=True):
+    metadata: Metadata
+    spec: ClusterQuotaSpec = field(default_factory=ClusterQuotaSpec)
+    status: ClusterQuotaStatus = field(default_factory=ClusterQuotaStatus)
+
+
+def parse_cluster_quota(quota: WireClusterQuota, pool: Pool) -> Quota:
+    spec, status = quota.spec, quota.status
+    labels = spec.selector.labels or LabelSelector()
+    pairs = [Expression(key, "In", (value,)) for key, value in sorted(labels.match_labels.items())]
+    return Quota(
+        **identity("ClusterResourceQuota", quota.metadata, pool),
+        hard=amounts(spec.quota.hard, "spec.quota.hard"),
+        reported_used=amounts(status.total.used, "status.total.used"),
+        scopes=spec.quota.parse_scopes(),
+        selector=NamespaceSelector(
+            tuple(each.parse("spec.selector.labels") for each in (*pairs, *labels.match_expressions)),
+            pool.mapping(spec.selector.annotations or {}, "spec.selector.annotations", MAX_MESSAGE),
+        ),
+        reported_namespaces=tuple(
+            sorted(pool.name(each.namespace, "status.namespaces") for each in status.namespaces)
+        ),
+    )
+
+
+class Limit(Wire, frozen=True):
+    type: str = ""
+    min: Strings = {}
+    max: Strings = {}
+    default: Strings = {}
+    default_request: Strings = {}
+    max_limit_request_ratio: Strings = {}
+
+
+class LimitRangeSpec(Wire, frozen=True):
+    limits: tuple[Limit, ...] = ()
+
+
+class WireLimitRange(Wire, frozen=True):
+    metadata: Metadata
+    spec: LimitRangeSpec = LimitRangeSpec()
+
+
+def parse_limit_range(limit_range: WireLimitRange, pool: Pool) -> LimitRange:
+    items = tuple(
+        LimitRangeItem(
+            type=checked(each.type, "spec.limits[].type"),
+            min=amounts(each.min, "spec.limits[].min"),
+            max=amounts(each.max, "spec.limits[].max"),
+            default=amounts(each.default, "spec.limits[].default"),
+            default_request=amounts(each.default_request, "spec.limits[].defaultRequest"),
+            max_ratio=amounts(each.max_limit_request_ratio, "spec.limits[].maxLimitRequestRatio"),
+        )
+        for each in limit_range.spec.limits
+    )
+    return LimitRange(**identity("LimitRange", limit_range.metadata, pool), items=items)

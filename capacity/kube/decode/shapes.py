@@ -1,0 +1,230 @@
+"""The part of a pod or a template that decides its figures."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from capacity.accounting import pods
+from capacity.accounting.defaulting import with_defaults
+from capacity.accounting.pods import Requirements, Resize, Role, Shape
+from capacity.accounting.resources import Milli
+from capacity.kube.decode.values import FieldError, amounts, checked
+from capacity.kube.decode.wire import Condition, Resources, Strings, Wire
+
+QOS_CLASSES = ("", "Guaranteed", "Burstable", "BestEffort")
+# `status.resize`, up to 1.32
+_OLD_RESIZE: dict[str, Resize] = {
+    "Proposed": "InProgress",
+    "InProgress": "InProgress",
+    "Deferred": "Deferred",
+    "Infeasible": "Infeasible",
+}
+
+
+class Container(Wire, frozen=True):
+    name: str = ""
+    resources: Resources = msgspec.field(default_factory=Resources)
+    restart_policy: str = ""
+
+
+class PodTerm(Wire, frozen=True):
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: Wire | None = None
+
+
+class WeightedPodTerm(Wire, frozen=True):
+    pod_affinity_term: PodTerm = PodTerm()
+
+
+class PodAffinity(Wire, frozen=True):
+    required: tuple[PodTerm, ...] = msgspec.field(
+        default=(), name="requiredDuringSchedulingIgnoredDuringExecution"
+    )
+    preferred: tuple[WeightedPodTerm, ...] = msgspec.field(
+        default=(), name="preferredDuringSchedulingIgnoredDuringExecution"
+    )
+
+    def crosses_namespaces(self) -> bool:
+        terms = [*self.required, *(each.pod_affinity_term for each in self.preferred)]
+        return any(term.namespaces or term.namespace_selector is not None for term in terms)
+
+
+class Affinity(Wire, frozen=True):
+    pod_affinity: PodAffinity = PodAffinity()
+    pod_anti_affinity: PodAffinity = PodAffinity()
+
+
+class ClaimSource(Wire, frozen=True):
+    claim_name: str = ""
+
+
+class Volume(Wire, frozen=True):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Wire | None = None
+
+
+class Spec(Wire, frozen=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    overhead: Strings = {}
+    resources: Resources | None = None
+    runtime_class_name: str = ""
+    priority_class_name: str = ""
+    active_deadline_seconds: int | None = None
+    affinity: Affinity = Affinity()
+    node_name: str = ""
+    volumes: tuple[Volume, ...] = ()
+
+
+class Waiting(Wire, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+
+class Terminated(Wire, frozen=True):
+    finished_at: datetime | None = None
+
+
+class State(Wire, frozen=True):
+    waiting: Waiting | None = None
+    terminated: Terminated | None = None
+
+
+class ContainerStatus(Wire, frozen=True):
+    name: str = ""
+    resources: Resources | None = None
+    allocated_resources: Strings | None = None
+    state: State = State()
+
+
+class Status(Wire, frozen=True):
+    phase: str = ""
+    qos_class: str = ""
+    resize: str = ""
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resources: Resources | None = None
+    allocated_resources: Strings | None = None
+    node_allocatable_resource_claim_statuses: tuple[Raw, ...] = ()
+
+
+class Shapes:
+    """Builds each distinct shape once, so that replicas share one object."""
+
+    def __init__(self) -> None:
+        self._by_input: dict[bytes, Shape] = {}
+        self._by_value: dict[bytes, Shape] = {}
+        self._encode = msgspec.msgpack.Encoder().encode
+
+    def of_pod(self, spec: Spec, status: Status) -> Shape:
+        resize = resize_of(status)
+        statuses = status.init_container_statuses + status.container_statuses
+        # Everything that `written_shape` and `_with_status` read.
+        key = self._encode(
+            (
+                spec.containers,
+                spec.init_containers,
+                spec.overhead,
+                spec.resources,
+                spec.runtime_class_name,
+                spec.priority_class_name,
+                spec.active_deadline_seconds is None,
+                spec.affinity,
+                [(each.name, each.resources, each.allocated_resources) for each in statuses],
+                status.resources,
+                status.allocated_resources,
+                status.qos_class,
+                not status.node_allocatable_resource_claim_statuses,
+                resize,
+            )
+        )
+        shape = self._by_input.get(key)
+        if shape is None:
+            built = _with_status(with_defaults(written_shape(spec, "spec")), status, statuses, resize)
+            shape = self._by_input[key] = self.share(built)
+        return shape
+
+    def share(self, shape: Shape) -> Shape:
+        return self._by_value.setdefault(msgspec.msgpack.encode(shape, order="deterministic"), shape)
+
+
+def written_shape(spec: Spec, field: str) -> Shape:
+    """The spec as it stands, without defaults."""
+    if not spec.containers:
+        raise FieldError(f"{field}.containers", "is missing")
+    inits = [
+        _container(each, "sidecar" if each.restart_policy == "Always" else "init", f"{field}.initContainers")
+        for each in spec.init_containers
+    ]
+    apps = [_container(each, "app", f"{field}.containers") for each in spec.containers]
+    return Shape(
+        containers=(*inits, *apps),
+        overhead=amounts(spec.overhead, f"{field}.overhead"),
+        pod_level=spec.resources.parse(f"{field}.resources") if spec.resources else None,
+        runtime_class=checked(spec.runtime_class_name, f"{field}.runtimeClassName"),
+        priority_class=checked(spec.priority_class_name, f"{field}.priorityClassName"),
+        has_deadline=spec.active_deadline_seconds is not None,
+        cross_namespace_affinity=spec.affinity.pod_affinity.crosses_namespaces()
+        or spec.affinity.pod_anti_affinity.crosses_namespaces(),
+    )
+
+
+def resize_of(status: Status) -> Resize:
+    """From the conditions (1.33 and later) or `status.resize`. A pending resize outranks one under way."""
+    resize = _OLD_RESIZE.get(status.resize, "")
+    for condition in status.conditions:
+        if condition.type == "PodResizePending":
+            return "Infeasible" if "Infeasible" in (condition.reason, resize) else "Deferred"
+        if condition.type == "PodResizeInProgress" and condition.status != "False":
+            resize = resize or "InProgress"
+    return resize
+
+
+def _container(container: Container, role: Role, field: str) -> pods.Container:
+    name = checked(container.name, f"{field}[].name")
+    resources = container.resources.parse(f"{field}[{name}].resources")
+    return pods.Container(name, role, resources.requests, resources.limits)
+
+
+def _with_status(shape: Shape, status: Status, statuses: Sequence[ContainerStatus], resize: Resize) -> Shape:
+    if status.qos_class not in QOS_CLASSES:
+        raise FieldError("status.qosClass", "is not a QoS class")
+    by_name = {each.name: each for each in statuses}
+    containers = []
+    for container in shape.containers:
+        if reported := by_name.get(container.name):
+            asked = Requirements(container.requests, container.limits)
+            field = f"status.containerStatuses[{container.name}]"
+            actual, allocated = _departure(asked, reported, resize, field)
+            container = replace(container, actual=actual, allocated=allocated)
+        containers.append(container)
+    pod_actual, pod_allocated = (
+        _departure(shape.pod_level, status, resize, "status") if shape.pod_level else (None, None)
+    )
+    return replace(
+        shape,
+        containers=tuple(containers),
+        pod_actual=pod_actual,
+        pod_allocated=pod_allocated,
+        resize=resize,
+        qos=status.qos_class,
+        uses_dra=bool(status.node_allocatable_resource_claim_statuses),
+    )
+
+
+def _departure(
+    asked: Requirements, status: ContainerStatus | Status, resize: Resize, field: str
+) -> tuple[Requirements | None, Milli | None]:
+    """What the status reports, or nothing while that can make no difference."""
+    actual = status.resources.parse(f"{field}.resources") if status.resources else None
+    allocated = None
+    if status.allocated_resources is not None:
+        allocated = amounts(status.allocated_resources, f"{field}.allocatedResources")
+    if resize != "Infeasible" and actual in (None, asked) and allocated in (None, asked.requests):
+        return None, None
+    return actual, allocated
