@@ -41,13 +41,19 @@ class Chart:
     def text(self, value: Numeric | None) -> str:
         if value is None:
             return "–"
-        return str(formats.money(value, self.currency) if self.currency else formats.amount(value, self.resource))
+        return str(
+            formats.money(value, self.currency) if self.currency else formats.amount(value, self.resource)
+        )
 
     def table(self) -> list[tuple[str, str, list[str]]]:
         """The text alternative: every point, or evenly spaced ones that end with the last."""
         step = max(1, -(-len(self.x) // TABLE_ROWS))
         return [
-            (_label(self.x[n]), self.links[n] if self.links else "", [self.text(s.values[n]) for s in self.series])
+            (
+                _label(self.x[n]),
+                self.links[n] if self.links else "",
+                [self.text(s.values[n]) for s in self.series],
+            )
             for n in range((len(self.x) - 1) % step, len(self.x), step)
         ]
 
@@ -57,7 +63,9 @@ class Chart:
         return {
             "times": [_wall_clock(position) for position in self.x] if is_time else None,
             "labels": [_label(position) for position in self.x],
-            "ticks": [f"{p.day} {p:%b}" if isinstance(p, date) else p for p in self.x] if not is_time else None,
+            "ticks": [f"{p.day} {p:%b}" if isinstance(p, date) else p for p in self.x]
+            if not is_time
+            else None,
             "links": list(self.links),
             "prefix": prefix,
             "suffix": suffix,

@@ -28,7 +28,9 @@ def _render(name: str, **context: Any) -> SafeString:
 
 @cache
 def _icons() -> dict[str, list[str]]:
-    paths: dict[str, list[str]] = json.loads(Path(str(finders.find("vendor/tabler-icons/icons.json"))).read_text())
+    paths: dict[str, list[str]] = json.loads(
+        Path(str(finders.find("vendor/tabler-icons/icons.json"))).read_text()
+    )
     return paths
 
 

@@ -14,7 +14,9 @@ from capacity.web.formats import Instant, Numeric, Readable
 
 register = template.Library()
 
-UNKNOWN = SafeString('<span class="unknown" title="Unknown">–<span class="visually-hidden">unknown</span></span>')
+UNKNOWN = SafeString(
+    '<span class="unknown" title="Unknown">–<span class="visually-hidden">unknown</span></span>'
+)
 
 
 def _is_unknown(value: object) -> bool:
@@ -35,7 +37,9 @@ def amount(value: Numeric, resource: str = "") -> SafeString:
 @register.filter
 def units(value: int, resource: str) -> SafeString:
     """Accounting's `Units`: millicores for CPU, otherwise base units."""
-    return UNKNOWN if _is_unknown(value) else amount(from_milli(value) if resource == CPU else value, resource)
+    return (
+        UNKNOWN if _is_unknown(value) else amount(from_milli(value) if resource == CPU else value, resource)
+    )
 
 
 @register.filter

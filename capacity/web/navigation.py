@@ -1,0 +1,100 @@
+"""The side navigation. An entry shows only if its route exists and the viewer's role may use it."""
+
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from django.http import HttpRequest
+from django.urls import NoReverseMatch, reverse
+
+_ADMIN = ("admin",)
+_FINANCE = ("admin", "finance")
+_CLUSTER = ("cluster",)
+_INSTANT = ("cluster", "at")
+
+
+class Entry(NamedTuple):
+    label: str
+    route: str
+    icon: str
+    keeps: tuple[str, ...] = ()  # query parameters that follow the reader to this page
+    roles: tuple[str, ...] = ()  # empty for all
+
+
+class Link(NamedTuple):
+    label: str
+    url: str
+    icon: str
+    is_current: bool
+
+
+GROUPS = {
+    "": (
+        Entry("Overview", "overview", "layout-dashboard", _INSTANT),
+        Entry("Findings", "findings", "list-check", _INSTANT),
+        Entry("What changed", "changes", "arrows-diff", _CLUSTER),
+        Entry("Alerts", "alerts", "bell"),
+    ),
+    "Capacity": (
+        Entry("Namespaces", "namespaces", "folders", _INSTANT),
+        Entry("Quotas", "quotas", "gauge", _INSTANT),
+        Entry("Workloads", "workloads", "stack-2", _INSTANT),
+        Entry("Pods", "pods", "box", _INSTANT),
+        Entry("Nodes", "nodes", "server", _INSTANT),
+        Entry("Overhead", "overhead", "layers-subtract", _INSTANT),
+        Entry("CPUs", "cpus", "cpu", _INSTANT),
+        Entry("Actual use", "usage", "chart-bar", _CLUSTER),
+    ),
+    "Cost": (
+        Entry("Chargeback", "chargeback", "coin", _CLUSTER),
+        Entry("Statements", "statements", "file-invoice"),
+        Entry("Rates", "rates", "tag"),
+        Entry("Owners", "owners", "users-group", roles=_FINANCE),
+        Entry("Invoices", "invoices", "receipt-2", roles=_FINANCE),
+    ),
+    "Plan": (Entry("Planners", "plans", "calculator", _CLUSTER),),
+    "Manage": (
+        Entry("Clusters", "clusters", "topology-star-3"),
+        Entry("Users", "users", "users", roles=_ADMIN),
+        Entry("Teams", "teams", "users-group", roles=_ADMIN),
+        Entry("Tokens", "tokens", "key"),
+        Entry("Audit log", "audit", "history", roles=_ADMIN),
+        Entry("API", "api-docs", "api"),
+    ),
+}
+
+
+def navigation(request: HttpRequest, role: str) -> dict[str, list[Link]]:
+    paths = {
+        entry: path
+        for entries in GROUPS.values()
+        for entry in entries
+        if (not entry.roles or role in entry.roles) and (path := _path(entry.route))
+    }
+    # A page belongs to the entry with the longest path above it. The overview has nothing below it.
+    above = (
+        path
+        for entry, path in paths.items()
+        if request.path == path or (entry.route != "overview" and request.path.startswith(path))
+    )
+    current = max(above, key=len, default="")
+    groups = {
+        title: [
+            Link(entry.label, paths[entry] + _kept(request, entry), entry.icon, paths[entry] == current)
+            for entry in entries
+            if entry in paths
+        ]
+        for title, entries in GROUPS.items()
+    }
+    return {title: links for title, links in groups.items() if links}
+
+
+def _path(route: str) -> str:
+    try:
+        return reverse(route)
+    except NoReverseMatch:
+        return ""
+
+
+def _kept(request: HttpRequest, entry: Entry) -> str:
+    query = urlencode({name: request.GET[name] for name in entry.keeps if request.GET.get(name)})
+    return f"?{query}" if query else ""

@@ -1,0 +1,85 @@
+"""What surrounds every page: the navigation, the pickers and the age of the data."""
+
+from datetime import date
+from typing import Any
+
+from django import template
+from django.conf import settings
+from django.http import HttpRequest
+from django.utils import timezone
+
+from capacity.web import timeframes
+from capacity.web.navigation import navigation
+
+register = template.Library()
+
+Context = dict[str, Any]
+
+
+@register.simple_tag
+def is_demo() -> bool:
+    return bool(getattr(settings, "ULLAGE_DEMO", False))
+
+
+@register.inclusion_tag("shell/sidebar.html", takes_context=True)
+def sidebar(context: Context) -> Context:
+    request = context["request"]
+    viewer = getattr(request, "viewer", None)
+    return {"viewer": viewer, "groups": navigation(request, viewer.role if viewer else "")}
+
+
+@register.inclusion_tag("shell/cluster_picker.html", takes_context=True)
+def cluster_picker(context: Context, allow_all: bool = True, current: str = "") -> Context:
+    """Sets `cluster`."""
+    request = context["request"]
+    return {
+        "request": request,
+        "names": [cluster.name for cluster in _clusters(request)],
+        "current": current or request.GET.get("cluster", ""),
+        "allow_all": allow_all,
+    }
+
+
+@register.inclusion_tag("shell/instant_picker.html", takes_context=True)
+def instant_picker(context: Context) -> Context:
+    """Sets `at`."""
+    request = context["request"]
+    return {
+        "request": request,
+        "at": timeframes.chosen(request.GET.get("at")),
+        "choices": timeframes.instants(),
+        "kept": _other_parameters(request, "at"),
+        "zone": timezone.get_current_timezone_name(),
+    }
+
+
+@register.inclusion_tag("shell/period_picker.html", takes_context=True)
+def period_picker(
+    context: Context, start: int | date | None = None, end: int | date | None = None
+) -> Context:
+    """Sets `from` and `to`. `start` and `end` are the period that the page shows when they are absent."""
+    request = context["request"]
+    first = timeframes.chosen(request.GET.get("from") or start)
+    last = timeframes.chosen(request.GET.get("to") or end)
+    choices = timeframes.periods(timezone.localdate())
+    label = " to ".join(timeframes.describe(each) if each else "now" for each in (first, last))
+    asked = (request.GET.get("from"), request.GET.get("to"))
+    named = (name for name, since, until in choices if asked == (since.isoformat(), until.isoformat()))
+    return {
+        "request": request,
+        "start": first,
+        "end": last,
+        "label": next(named, label if first else "Period"),
+        "choices": choices,
+        "kept": _other_parameters(request, "from", "to"),
+        "zone": timezone.get_current_timezone_name(),
+    }
+
+
+def _other_parameters(request: HttpRequest, *own: str) -> list[tuple[str, str]]:
+    dropped = (*own, "page", "cursor")
+    return [(name, value) for name, values in request.GET.lists() if name not in dropped for value in values]
+
+
+def _clusters(request: HttpRequest) -> list[Any]:
+    return []

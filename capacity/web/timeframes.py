@@ -1,0 +1,44 @@
+"""The choices of the time pickers."""
+
+from datetime import date, datetime, timedelta
+
+from django.utils import timezone
+from django.utils.dateparse import parse_datetime
+
+from capacity.web import formats
+
+
+def instants() -> list[tuple[str, str]]:
+    """Labels with absolute times, so that a copied URL shows the same view tomorrow."""
+    now = timezone.now().replace(second=0, microsecond=0)
+    earlier = {"An hour ago": 1, "A day ago": 24, "A week ago": 7 * 24, "30 days ago": 30 * 24}
+    return [(label, formats.local(now - timedelta(hours=n)).isoformat()) for label, n in earlier.items()]
+
+
+def periods(today: date) -> list[tuple[str, date, date]]:
+    """A label, the first day, and the day after the last."""
+    tomorrow, month = today + timedelta(days=1), today.replace(day=1)
+    monday = today - timedelta(days=today.weekday())
+    return [
+        ("Last 7 days", tomorrow - timedelta(days=7), tomorrow),
+        ("Last 30 days", tomorrow - timedelta(days=30), tomorrow),
+        ("Last 90 days", tomorrow - timedelta(days=90), tomorrow),
+        ("Last week", monday - timedelta(days=7), monday),
+        ("This month", month, tomorrow),
+        ("Last month", (month - timedelta(days=1)).replace(day=1), month),
+    ]
+
+
+def chosen(value: str | int | date | None) -> datetime | None:
+    """The instant that a picker shows. A bad one is None here: the page itself says what is wrong."""
+    try:
+        if isinstance(value, int):
+            return formats.local(value)
+        parsed = parse_datetime(str(value or ""))
+        return parsed and formats.local(parsed if parsed.tzinfo else timezone.make_aware(parsed))
+    except (ValueError, OverflowError):
+        return None
+
+
+def describe(instant: datetime) -> str:
+    return formats.moment(instant) if instant.hour or instant.minute else formats.day(instant)
