@@ -1,4 +1,4 @@
-"""The geometry of meters and stacked bars. They are drawn as SVG, which needs no script and no inline style."""
+"""The geometry of meters and stacked bars, drawn as SVG so that they need no script or inline style."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

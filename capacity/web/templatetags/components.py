@@ -118,7 +118,7 @@ def lazy(url: str, label: str = "Loading") -> SafeString:
 
 @register.simple_tag
 def form_fields(form: forms.BaseForm) -> SafeString:
-    """Every field with its label, help and errors. The caller writes `form`, the CSRF token and the button."""
+    """Every field with its label, help and errors. The caller writes `form`, its token and its button."""
     return _render("form", form=form)
 
 

@@ -1,4 +1,4 @@
-"""Filters for numbers and times: readable on the page, exact on hover. None reads as unknown, never as zero."""
+"""Filters for numbers and times: readable on the page, exact on hover. None is unknown, never zero."""
 
 from collections.abc import Mapping
 from datetime import date
