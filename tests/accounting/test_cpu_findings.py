@@ -40,7 +40,7 @@ def test_each_finding_names_its_container_and_fix(shape, pinning, policy, want, 
     [
         pytest.param(PINNED.shape, Pinning({"main": (1, 2)}), "static", id="pinned"),
         pytest.param(PINNED.shape, None, "", id="eligible-and-unanswered"),
-        pytest.param(Shape((container("main", 1000), container("log", 200))), Pinning(ONE), "static", id="helper"),
+        pytest.param(Shape((container("main", 1000), container("b", 200))), Pinning(ONE), "", id="helper"),
         pytest.param(Shape((container("main", 1000, limit=2000),)), None, "static", id="meant-to-burst"),
         pytest.param(FRACTIONAL, None, "none", id="rounding-would-not-help"),
         pytest.param(

@@ -64,7 +64,9 @@ POD_LEVEL = pod("p", Container("main"), shape={"pod_level": WHOLE})
             listed("p", a="1-2", b=""), 2, 750, id="overhead-is-shared",
         ),
         pytest.param(pod("p", container("main", 1500)), listed("p", main=""), 0, 1500, id="fractional"),
-        pytest.param(pod("p", container("main", 2000, limit=3000)), listed("p", main=""), 0, 2000, id="burstable"),
+        pytest.param(
+            pod("p", container("main", 2000, limit=3000)), listed("p", main=""), 0, 2000, id="burstable",
+        ),
         pytest.param(POD_LEVEL, listed("p", main=""), 0, 2000, id="pod-level"),
         pytest.param(
             POD_LEVEL, replace(listed("p", main="1"), cpu_ids=(1, 2)), 2, 0, id="pod-wide-set-overlaps",
