@@ -72,9 +72,14 @@ def _match(report: NodeReport, pods: Sequence[Pod]) -> dict[str, ListedPod]:
         if listed is None or names[pod.namespace, pod.name] > 1 or listed.uid not in ("", pod.uid):
             continue
         # Times are cut to whole seconds, so within the same second either may have come first.
-        if pod.uid in confirmed or max(pod.created or 0, pod.scheduled or 0) < report.taken:
+        if _kubelet_uid(pod) in confirmed or max(pod.created or 0, pod.scheduled or 0) < report.taken:
             matches[pod.uid] = listed
     return matches
+
+
+def _kubelet_uid(pod: Pod) -> str:
+    """The kubelet knows a static pod by another UID than its mirror's."""
+    return pod.annotations.get("kubernetes.io/config.mirror", pod.uid)
 
 
 def _policy(report: NodeReport, pods: Sequence[Pod], listed: dict[str, ListedPod]) -> Policy:
@@ -113,8 +118,8 @@ def _listed_pool(
 def _pinning(report: NodeReport, pod: Pod, listed: ListedPod | None, pool: set[int]) -> Pinning | None:
     """None if the report does not answer for this pod."""
     entries = report.checkpoint.entries if report.checkpoint else {}
-    if pod.uid in entries:
-        return _from_checkpoint(pod, entries[pod.uid], listed)
+    if entry := entries.get(_kubelet_uid(pod)):
+        return _from_checkpoint(pod, entry, listed)
     if listed is None:
         return None
     eligible = eligible_cpus(pod.shape)
@@ -130,12 +135,8 @@ def _pinning(report: NodeReport, pod: Pod, listed: ListedPod | None, pool: set[i
         return None
     if not given and pod.phase != "Running" and eligible.keys() & listed.containers.keys():
         return None  # listed, but not yet admitted
-    if report.checkpoint and not pod.is_static:
-        return None if given else Pinning()  # the CPUs are recorded under another UID
-    # The kubelet knows a static pod by another UID than its mirror's.
-    for entry in entries.values():
-        if given and given.items() <= entry.items():
-            return _from_checkpoint(pod, entry, listed)
+    if report.checkpoint:
+        return None if given else Pinning()  # any CPUs are recorded under another UID
     # Later containers may reuse an init container's CPUs, but need not.
     unseen = sum(count for name, count in eligible.items() if name not in listed.containers)
     return Pinning(containers=given, init_held=None if unseen else (), init_held_max=unseen)

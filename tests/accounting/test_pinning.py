@@ -145,7 +145,7 @@ def test_a_pod_that_is_listed_but_not_admitted_has_no_answer_yet():
 
 @pytest.mark.parametrize(
     ("uid", "one"),
-    [("uid-p", BIG_INIT), ("the-kubelets-own", replace(BIG_INIT, is_static=True))],
+    [("uid-p", BIG_INIT), ("hash", replace(BIG_INIT, annotations={"kubernetes.io/config.mirror": "hash"}))],
     ids=["ordinary", "static-pod"],
 )
 def test_init_held_cpus_are_exact_with_the_checkpoint(uid, one):
