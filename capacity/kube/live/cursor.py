@@ -1,0 +1,24 @@
+"""What one snapshot leaves for the next about one kind."""
+
+import msgspec
+
+from capacity.accounting.snapshot import Notice
+
+
+class Cursor(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A stored format: add fields with defaults."""
+
+    position: int | None = None  # the resourceVersion of the stored state
+    namespaces: frozenset[str] | None = None  # what was read; None for the whole cluster
+    lost: frozenset[str] = frozenset()  # read once and forbidden since; `*` for the rest of the cluster
+    unreadable: dict[str, Notice] = {}  # by UID, so that a replay can repeat the notices
+
+    def dump(self) -> str:
+        return msgspec.json.encode(self, order="deterministic").decode()
+
+
+def load(text: str | None) -> Cursor | None:
+    try:
+        return msgspec.json.decode(text or "", type=Cursor)
+    except msgspec.DecodeError:
+        return None

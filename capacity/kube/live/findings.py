@@ -1,0 +1,58 @@
+"""Gathers the objects of one kind as they arrive, keeping the last state of each."""
+
+from collections.abc import Iterable
+
+from msgspec import Raw
+
+from capacity.accounting.pods import Pod
+from capacity.accounting.snapshot import Gone, Item, Listing, Notice
+from capacity.kube.decode import DecodeError, Decoder
+
+
+class Findings:
+    def __init__(self, kind: str, decoder: Decoder) -> None:
+        self.kind = kind
+        self.items: dict[str, Item] = {}
+        self.gone: dict[str, Gone] = {}
+        self.unreadable: dict[str, Notice] = {}
+        self.missed_a_deletion = False
+        self._decoder = decoder
+
+    def add(self, raws: Iterable[Raw]) -> None:
+        for raw in raws:
+            if item := self._decode(raw):
+                self.items[item.uid] = item
+
+    def remove(self, raw: Raw) -> None:
+        if item := self._decode(raw):
+            self.items.pop(item.uid, None)
+            self.gone[item.uid] = Gone(item, item.deletion if isinstance(item, Pod) else None)
+        else:
+            self.missed_a_deletion = True
+
+    def keep_departures(self, replayed: "Findings") -> None:
+        """Adds to a list whatever an earlier replay saw that is no longer there."""
+        seen = {uid: Gone(item) for uid, item in replayed.items.items()} | replayed.gone
+        self.gone = {
+            uid: gone for uid, gone in seen.items() if uid not in self.items and uid not in self.unreadable
+        }
+
+    def listing(self, *, is_complete: bool, namespaces: frozenset[str] | None) -> Listing:
+        return Listing(
+            kind=self.kind,
+            items=list(self.items.values()),
+            gone=list(self.gone.values()),
+            is_complete=is_complete,
+            namespaces=namespaces,
+            unreadable=self.unreadable.keys() - self.items.keys() - {""},
+        )
+
+    def _decode(self, raw: Raw) -> Item | None:
+        try:
+            item = self._decoder.item(self.kind, raw)
+        except DecodeError as error:
+            message = f"{error} It keeps its last readable state, or is left out if it had none."
+            self.unreadable[error.uid] = Notice(message, error.namespace)
+            return None
+        self.unreadable.pop(item.uid, None)
+        return item

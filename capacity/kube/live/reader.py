@@ -1,0 +1,125 @@
+"""Reads one kind: by replay where a cursor allows it, and by a list otherwise."""
+
+import contextlib
+import itertools
+from dataclasses import dataclass, field
+
+from capacity.accounting.snapshot import Listing, Notice
+from capacity.kube.decode import Decoder
+from capacity.kube.errors import Expired, Forbidden, Refused
+from capacity.kube.live.client import Client, Query
+from capacity.kube.live.cursor import Cursor
+from capacity.kube.live.findings import Findings
+from capacity.kube.live.replay import Mark, Outcome, Replay, cache_mark
+from capacity.kube.live.resources import Resource
+from capacity.kube.live.transport import CONCURRENCY
+from capacity.kube.live.wire import position
+
+LIST_ATTEMPTS = 3
+MAX_UNREADABLE_NOTICES = 20
+
+
+@dataclass
+class Reading:
+    listing: Listing
+    cursor: Cursor
+    at: int
+    saw_every_change: bool = False
+    notices: list[Notice] = field(default_factory=list)
+
+
+class Reader:
+    """`namespaces` is None to read the whole cluster."""
+
+    def __init__(self, client: Client, resource: Resource, namespaces: frozenset[str] | None = None) -> None:
+        self._client = client
+        self._resource = resource
+        self._namespaces = namespaces
+        self._paths = (
+            [resource.path(name) for name in sorted(namespaces)] if namespaces else [resource.path()]
+        )
+        self._decoder = Decoder()
+
+    def read(self, cursor: Cursor | None = None, *, relist: bool = False, head: int | None = None) -> Reading:
+        """`head` is a resourceVersion that the cluster's storage had a moment ago.
+
+        With it, a list that follows a replay shows the very instant at which the replay ended, so no
+        object can come and go between the two.
+        """
+        if cursor is None or cursor.position is None or not self._resource.is_replayed:
+            return self._reading(*self._list(), is_complete=True)
+        target = cache_mark(self._client, self._paths[0])
+        replayed = Findings(self._resource.kind, self._decoder)
+        replayed.unreadable = dict(cursor.unreadable)
+        outcomes = self._replay(replayed, cursor.position, target.position)
+        reached = Mark(max(cursor.position, target.position or 0), target.at)
+        is_whole = outcomes == {Outcome.WHOLE}
+        if is_whole and not (relist or replayed.missed_a_deletion or cursor.namespaces != self._namespaces):
+            reading = self._reading(replayed, reached, is_complete=False)
+            reading.saw_every_change = True
+            return reading
+
+        listed = None
+        if head and outcomes <= {Outcome.WHOLE, Outcome.SALVAGED}:
+            listed = self._list_at(Mark(max(reached.position or 0, head), target.at))
+        found, mark = listed or self._list()
+        found.keep_departures(replayed)
+        reading = self._reading(found, mark, is_complete=True)
+        reading.saw_every_change = is_whole and listed is not None
+        if Outcome.REFUSED in outcomes and head:
+            plural = self._resource.plural
+            message = (
+                f"This account may list {plural} but not watch them, so any that come and go between "
+                f"two snapshots are missed. Grant it watch on {plural}."
+            )
+            reading.notices.append(Notice(message))
+        return reading
+
+    def _replay(self, findings: Findings, since: int, target: int | None) -> set[Outcome]:
+        if target is None:
+            return {Outcome.ABANDONED}
+        replays = [Replay(self._client, path, findings, since=since, target=target) for path in self._paths]
+        if len(replays) == 1:
+            return {replays[0].run()}
+        with self._client.workers(CONCURRENCY * 4) as pool:  # each mostly waits a second for its bookmark
+            return set(pool.map(Replay.run, replays))
+
+    def _list_at(self, mark: Mark) -> tuple[Findings, Mark] | None:
+        """None if the server no longer holds that instant, or cannot list the past."""
+        try:
+            found, first = self._list_once(mark.position)
+        except Forbidden:
+            raise
+        except Refused:
+            return None
+        return (found, mark) if first.position == mark.position else None
+
+    def _list(self) -> tuple[Findings, Mark]:
+        for _ in range(LIST_ATTEMPTS - 1):
+            with contextlib.suppress(Expired):
+                return self._list_once(None)
+        return self._list_once(None)
+
+    def _list_once(self, at: int | None) -> tuple[Findings, Mark]:
+        """Later namespaces are listed at the first one's instant, so that one cursor serves them all."""
+        found = Findings(self._resource.kind, self._decoder)
+        query: Query = {"fieldSelector": self._resource.selector} if self._resource.selector else {}
+        mark = None
+        for path in self._paths:
+            for page in self._client.pages(path, query, at=mark.position if mark else at):
+                mark = mark or Mark(position(page.body.metadata.resource_version), page.at)
+                found.add(page.body.items or ())
+        assert mark is not None
+        return found, mark
+
+    def _reading(self, found: Findings, mark: Mark, *, is_complete: bool) -> Reading:
+        shown = dict(itertools.islice(found.unreadable.items(), MAX_UNREADABLE_NOTICES))
+        notices = list(shown.values())
+        if more := len(found.unreadable) - len(shown):
+            notices.append(Notice(f"{more} more {self._resource.plural} cannot be read."))
+        return Reading(
+            listing=found.listing(is_complete=is_complete, namespaces=self._namespaces),
+            cursor=Cursor(mark.position, self._namespaces, unreadable=shown),
+            at=mark.at,
+            notices=notices,
+        )

@@ -1,0 +1,48 @@
+"""The envelopes that an API server puts around objects. The objects themselves stay raw."""
+
+from msgspec import Raw, Struct, field
+
+
+class Metadata(Struct, rename="camel"):
+    name: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    continuation: str = field(default="", name="continue")
+
+
+class Header(Struct):
+    metadata: Metadata
+
+
+class Page(Struct):
+    """Every field is required, so that a stray `{}` from a proxy cannot pass for an empty list."""
+
+    kind: str
+    metadata: Metadata
+    items: list[Raw] | None
+
+
+class Event(Struct):
+    type: str
+    object: Raw
+
+
+class Status(Struct):
+    kind: str = ""
+    message: str = ""
+    code: int = 0
+
+
+class Version(Struct, rename="camel"):
+    git_version: str
+
+
+def position(resource_version: str) -> int | None:
+    """A resourceVersion as a number, or None from a server whose versions have no order."""
+    is_number = resource_version.isascii() and resource_version.isdigit() and len(resource_version) < 40
+    return int(resource_version) if is_number else None
+
+
+def one_line(text: str, limit: int = 500) -> str:
+    """Text from elsewhere, made fit for a log line or a terminal."""
+    return " ".join("".join(char if char.isprintable() else " " for char in text[:limit]).split())
