@@ -4,6 +4,7 @@ These types are the stored format, and a change in any field starts a new span. 
 time, and fields are only ever added, with defaults.
 """
 
+from collections.abc import Mapping
 from typing import Literal
 
 from capacity.accounting.node_report import Assignment, Device, MemoryBlock
@@ -11,8 +12,15 @@ from capacity.accounting.objects import Object
 from capacity.accounting.pods import Value
 
 NODE_CPUS = "NodeCpus"
+# A label, and not a setting, because labels are kept in history: declaring a node never changes a past bill.
+POLICY_LABEL = "ullage/cpu-manager-policy"
 
 Policy = Literal["static", "none", ""]  # empty where the report does not reveal it
+
+
+def is_declared_static(node_labels: Mapping[str, str]) -> bool:
+    """Whether the operator vouches that this node pins, so that its inferred CPUs are billed as exclusive."""
+    return node_labels.get(POLICY_LABEL) == "static"
 
 
 class Holder(Value, frozen=True):
