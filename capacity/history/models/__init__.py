@@ -1,0 +1,19 @@
+"""What is stored about clusters. Every time is whole seconds since the Unix epoch."""
+
+from capacity.history.models.clusters import Cluster, Sight, Stretch
+from capacity.history.models.spans import LabelSet, ObjectSpan, PodShape, PodSpan, SpanQuerySet
+from capacity.history.models.summaries import CurrentTally, Level, TrendPoint
+
+__all__ = [
+    "Cluster",
+    "CurrentTally",
+    "LabelSet",
+    "Level",
+    "ObjectSpan",
+    "PodShape",
+    "PodSpan",
+    "Sight",
+    "SpanQuerySet",
+    "Stretch",
+    "TrendPoint",
+]

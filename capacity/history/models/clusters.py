@@ -1,0 +1,78 @@
+"""A cluster, and how much of it has been seen."""
+
+from django.db import models
+
+
+class Cluster(models.Model):
+    class State(models.TextChoices):
+        ACTIVE = "active"  # snapshots are taken on a schedule
+        PAUSED = "paused"
+        IMPORTED = "imported"  # fed from files
+        REMOVED = "removed"  # only its history is left
+
+    name = models.CharField(max_length=63, unique=True)
+    state = models.CharField(max_length=16, choices=State, default=State.IMPORTED)
+    uid = models.CharField(max_length=255, blank=True)  # of its `kube-system` namespace
+    version = models.CharField(max_length=255, blank=True)
+
+    # Where the credentials are, never the credentials. No kubeconfig means in-cluster.
+    kubeconfig = models.TextField(blank=True)
+    context = models.TextField(blank=True)
+    namespaces = models.JSONField(default=list, blank=True)  # read only these; empty for all
+    kubelet_socket = models.TextField(blank=True)
+    kubelet_node = models.TextField(blank=True)
+
+    first_snapshot = models.BigIntegerField(null=True)
+    last_snapshot = models.BigIntegerField(null=True)
+    last_listed = models.BigIntegerField(null=True)  # when the pods were last read in full
+    expired_before = models.BigIntegerField(null=True)  # spans that ended before this are gone
+    cursors = models.JSONField(default=dict, blank=True)
+    notices = models.JSONField(default=list, blank=True)  # of the last snapshot
+
+    # These two, and the lease, go by the worker's clock; all other times by the cluster's.
+    last_attempt = models.BigIntegerField(null=True)
+    last_success = models.BigIntegerField(null=True)
+    last_error = models.TextField(blank=True)
+    failures = models.PositiveIntegerField(default=0)  # attempts in a row
+    lease_holder = models.CharField(max_length=255, blank=True)
+    lease_expires = models.BigIntegerField(default=0)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Stretch(models.Model):
+    """How well a cluster's time is known. Stretches run from its first snapshot to its last, without holes.
+
+    Snapshots in a row with the same coverage share one stretch. Stretches never expire.
+    """
+
+    class Coverage(models.TextChoices):
+        REPLAYED = "replayed"  # every change to a pod was seen
+        SAMPLED = "sampled"  # only pods that lived wholly between two snapshots can be missing
+        MISSED = "missed"  # the same, but snapshots were due and not taken: an outage
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="stretches", db_index=False)
+    start = models.BigIntegerField()
+    end = models.BigIntegerField()
+    coverage = models.CharField(max_length=16, choices=Coverage)
+    snapshots = models.PositiveIntegerField(default=1)
+    cause = models.TextField(blank=True)  # of an outage: the last error, if there was one
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "end"], name="stretch_end")]
+
+
+class Sight(models.Model):
+    """Since when a kind has been read. Before that its objects are unknown, which is not the same as none."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False)
+    kind = models.CharField(max_length=63)
+    namespace = models.CharField(max_length=253, blank=True)  # empty for all
+    since = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "kind", "namespace"], name="sight_once")]

@@ -1,0 +1,36 @@
+"""Sums that are kept as snapshots arrive, so that a page never has to add up pods."""
+
+from django.db import models
+
+from capacity.history.models.clusters import Cluster
+
+
+class Level(models.TextChoices):
+    CLUSTER = "cluster"  # its `name` is empty
+    NAMESPACE = "namespace"
+    NODE = "node"
+
+
+class CurrentTally(models.Model):
+    """A `Tally` as of the last snapshot. One that comes to nothing has no row."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")
+    level = models.CharField(max_length=16, choices=Level)
+    name = models.CharField(max_length=253, blank=True)
+    data = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "level", "name"], name="tally_once")]
+
+
+class TrendPoint(models.Model):
+    """A `Tally` after its last change in one hour. It holds until the next point."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")
+    namespace = models.CharField(max_length=253, blank=True)  # empty for the whole cluster
+    hour = models.BigIntegerField()
+    at = models.BigIntegerField()  # the snapshot that saw it
+    data = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "namespace", "hour"], name="trend_once")]

@@ -1,0 +1,77 @@
+"""Apps, templates, static files, time and logging."""
+
+from pathlib import Path
+
+from capacity.site.settings import environment
+
+_PACKAGE = Path(__file__).resolve().parents[2]
+# A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+_ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.parent
+
+ULLAGE_DEMO = environment.is_demo()
+ULLAGE_SNAPSHOT_INTERVAL = environment.whole_number("ULLAGE_SNAPSHOT_INTERVAL", 60, least=1)
+ULLAGE_RELIST_INTERVAL = environment.whole_number("ULLAGE_RELIST_INTERVAL", 6 * 3600, least=1)
+
+SECRET_KEY = environment.secret_key()
+DEBUG = False
+ROOT_URLCONF = "capacity.site.urls"
+WSGI_APPLICATION = "capacity.site.wsgi.application"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "accounts",
+    "capacity.web",
+    # Every package of ours with an apps.py has models.
+    *sorted(
+        ".".join(path.parent.relative_to(_PACKAGE.parent).parts)
+        for pattern in ("*/apps.py", "*/*/apps.py")
+        for path in _PACKAGE.glob(pattern)
+        if path.parent.name != "web"
+    ),
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+# Served from where they lie, so that there is no collectstatic step and nothing to write.
+STATIC_URL = "static/"
+STATICFILES_DIRS = [_ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True
+WHITENOISE_MAX_AGE = 300
+
+TIME_ZONE = environment.time_zone()
+USE_TZ = True
+USE_I18N = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"text": {"format": "%(asctime)s %(levelname)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "text"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "capacity": {"level": "INFO"},
+        "accounts": {"level": "INFO"},
+        "django": {"handlers": [], "level": "ERROR"},
+    },
+}
