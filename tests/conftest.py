@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = [f"tests.{path.parent.name}.fixtures" for path in sorted(Path(__file__).parent.glob("*/fixtures.py"))]
+pytest_plugins = [
+    f"tests.{path.parent.name}.fixtures" for path in sorted(Path(__file__).parent.glob("*/fixtures.py"))
+]
 
 ON_POSTGRES = os.environ.get("TEST_DATABASE") == "postgres"
 DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "installation"}

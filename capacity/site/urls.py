@@ -8,5 +8,5 @@ urlpatterns = [
     path("readyz", health.readyz, name="readyz"),
     path("accounts/", include("accounts.urls")),
     *gather("capacity.api.routes", "urlpatterns"),
-    *gather("capacity.web.pages", "urlpatterns"),
+    path("", include("capacity.web.urls")),
 ]

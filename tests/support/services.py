@@ -46,7 +46,19 @@ class Postgres(Service):
             account = pwd.getpwnam("nobody")
             os.chown(self.folder, account.pw_uid, account.pw_gid)
             self.options |= {"user": account.pw_uid, "group": account.pw_gid}
-        command = [initdb, "-D", "data", "-U", "ullage", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        command = [
+            initdb,
+            "-D",
+            "data",
+            "-U",
+            "ullage",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-locale",
+            "--no-sync",
+        ]
         subprocess.run(command, check=True, capture_output=True, **self.options)
 
     def start(self):

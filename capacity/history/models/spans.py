@@ -80,14 +80,18 @@ class PodSpan(Span):
     objects = SpanQuerySet["PodSpan"].as_manager()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["cluster", "uid"], condition=OPEN, name="pod_open_once")]
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "uid"], condition=OPEN, name="pod_open_once")
+        ]
         indexes = [
             models.Index(fields=["cluster", "namespace", "name"], condition=OPEN, name="pod_open_by_name"),
             models.Index(fields=["cluster", "node"], condition=OPEN, name="pod_open_by_node"),
             models.Index(fields=["cluster", "end"], name="pod_by_end"),
             models.Index(fields=["cluster", "namespace", "end"], name="pod_by_namespace"),
             models.Index(
-                fields=["cluster", "charged_until"], condition=Q(charged_until__isnull=False), name="pod_deleting"
+                fields=["cluster", "charged_until"],
+                condition=Q(charged_until__isnull=False),
+                name="pod_deleting",
             ),
         ]
 
@@ -100,7 +104,9 @@ class ObjectSpan(Span):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["cluster", "kind", "uid"], condition=OPEN, name="object_open_once")
+            models.UniqueConstraint(
+                fields=["cluster", "kind", "uid"], condition=OPEN, name="object_open_once"
+            )
         ]
         indexes = [
             models.Index(fields=["cluster", "kind", "namespace", "name", "end"], name="object_by_name"),

@@ -1,0 +1,3 @@
+from capacity.discovery import gather
+
+urlpatterns = gather("capacity.web.pages", "urlpatterns")
