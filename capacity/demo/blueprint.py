@@ -1,0 +1,94 @@
+"""The terms in which a demo cluster is described. Time is counted in days before now."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from capacity.accounting.objects import RuntimeClass
+from capacity.accounting.pods import Container, Role, Shape
+from capacity.accounting.quantity import parse_milli
+from capacity.accounting.resources import Milli
+
+DAYS = 92
+DAY = 86400
+GPU = "nvidia.com/gpu"
+POOL_LABEL = "karpenter.sh/nodepool"
+
+Course = Callable[[float], int]  # a count, by days before now
+
+
+def steps(first: int, then: Mapping[float, int] | None = None) -> Course:
+    """`first`, and then each value of `then` from its day on."""
+    changes = sorted((then or {}).items())
+    return lambda ago: next((value for day, value in changes if ago <= day), first)
+
+
+def ramp(first: int, last: int) -> Course:
+    return lambda ago: round(last - (last - first) * ago / DAYS)
+
+
+def weekly(busy: int, quiet: int) -> Course:
+    """Five busy days and two quiet ones."""
+    return lambda ago: quiet if 3 <= ago % 7 < 5 else busy
+
+
+def quantities(amounts: Mapping[str, str]) -> Milli:
+    return {name: parse_milli(amount) for name, amount in amounts.items()}
+
+
+def container(name: str, cpu: str, memory: str, role: Role = "app", gpus: int = 0) -> Container:
+    """Burstable: limited in memory but not in CPU."""
+    limits = quantities({"memory": memory} | ({GPU: str(gpus)} if gpus else {}))
+    return Container(name, role, requests=limits | quantities({"cpu": cpu}), limits=limits)
+
+
+def guaranteed(name: str, cpu: str, memory: str, role: Role = "app") -> Container:
+    amounts = quantities({"cpu": cpu, "memory": memory})
+    return Container(name, role, requests=amounts, limits=amounts)
+
+
+def pod(*containers: Container, sandbox: RuntimeClass | None = None) -> Shape:
+    if sandbox is None:
+        return Shape(containers)
+    return Shape(containers, overhead=sandbox.overhead, runtime_class=sandbox.name)
+
+
+@dataclass(frozen=True)
+class App:
+    name: str
+    shape: Shape
+    replicas: Course = field(default=steps(1))
+    kind: str = "Deployment"
+    pool: str = "general"  # a DaemonSet with none runs on every node
+    releases: Mapping[float, Shape] = field(default_factory=dict)  # each replaces every pod, on its day
+    resizes: Mapping[float, Shape] = field(default_factory=dict)  # each changes the first pod in place
+    volume: str = ""  # the size of each pod's claim
+    busy: float = 0.6  # the share of its request that it typically uses
+
+
+@dataclass(frozen=True)
+class Tenant:
+    name: str
+    team: str
+    apps: tuple[App, ...]
+    quota: Mapping[str, str] = field(default_factory=dict)
+    earlier_quota: Mapping[float, Mapping[str, str]] = field(default_factory=dict)  # until that day
+    drift: Mapping[str, str] = field(default_factory=dict)  # what `status.used` counts too much
+
+
+@dataclass(frozen=True)
+class Pool:
+    name: str
+    instance_type: str
+    cpus: int
+    memory_gib: int
+    size: Course
+    gpus: int = 0
+    pins_cpus: bool = False  # the static CPU manager, with CPUs 0 and 1 reserved
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    name: str
+    pools: tuple[Pool, ...]
+    tenants: tuple[Tenant, ...]
+    runtime_classes: tuple[RuntimeClass, ...] = ()

@@ -1,0 +1,219 @@
+"""Plays a blueprint forward, doing the work of the controllers, the quota admission and the scheduler."""
+
+import random
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from capacity.accounting.footprint import footprint
+from capacity.accounting.objects import Claim, Condition, Namespace, Placement, Quota, Template, Workload
+from capacity.accounting.pods import Owner, Pod, Shape
+from capacity.accounting.quantity import parse_scaled
+from capacity.accounting.quota import claim_charge, pod_charge
+from capacity.accounting.resources import Milli, add_into, is_bytes, total
+from capacity.accounting.snapshot import OBJECT_TYPES, POD, Gone, Item, Listing, Snapshot
+from capacity.demo.blueprint import DAY, DAYS, POOL_LABEL, App, Blueprint, Tenant, quantities
+from capacity.demo.machines import VERSION, Machine, make_node
+
+_SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
+
+
+def snapshots(blueprint: Blueprint, now: int, seed: int = 0) -> Iterator[Snapshot]:
+    """One a day, ending at `now`. The first lists everything, and the rest hold only what changed."""
+    simulation = _Simulation(blueprint, seed)
+    before: dict[str, dict[str, Item]] = {}
+    for ago in range(DAYS, -1, -1):
+        at = now - ago * DAY
+        state = simulation.advance(ago, at)
+        listings = [
+            _listing(kind, before.get(kind), state[kind], simulation.clock) for kind in (POD, *OBJECT_TYPES)
+        ]
+        pods = [pod for pods in simulation.pods.values() for pod in pods]
+        yield Snapshot(
+            at=at,
+            listings=listings,
+            mode="replay" if before else "list",
+            coverage="replayed",
+            cluster_uid=simulation.uid("Namespace", "kube-system"),
+            version=VERSION,
+            node_reports=[machine.report(pods, at) for machine in simulation.machines.values()],
+        )
+        before = state
+
+
+def _listing(kind: str, before: dict[str, Item] | None, now: dict[str, Item], at: int) -> Listing:
+    if before is None:
+        return Listing(kind=kind, items=list(now.values()))
+    return Listing(
+        kind=kind,
+        items=[item for uid, item in now.items() if before.get(uid) != item],
+        gone=[Gone(item, at) for uid, item in before.items() if uid not in now],
+        is_complete=False,
+    )
+
+
+class _Simulation:
+    def __init__(self, blueprint: Blueprint, seed: int) -> None:
+        self.blueprint = blueprint
+        self.random = random.Random(f"{blueprint.name}/{seed}")
+        self.machines: dict[str, Machine] = {}
+        self.pods: dict[tuple[str, str], list[Pod]] = defaultdict(list)
+        self.charged: dict[str, Milli] = defaultdict(dict)
+        self.uids: dict[tuple[str, ...], str] = defaultdict(self._new_uid)
+        self.ago = self.clock = 0
+
+    def uid(self, *key: str) -> str:
+        return self.uids[key]
+
+    def advance(self, ago: int, at: int) -> dict[str, dict[str, Item]]:
+        """Every object by kind and UID, after the changes of one more day."""
+        self.ago, self.clock = ago, at - self.random.randrange(DAY // 12, DAY // 2)
+        self._add_nodes()
+        state: dict[str, dict[str, Item]] = defaultdict(dict)
+        state["Node"] = {machine.node.uid: machine.node for machine in self.machines.values()}
+        state["RuntimeClass"] = {each.uid: each for each in self.blueprint.runtime_classes}
+        for tenant in self.blueprint.tenants:
+            for kind, item in self._objects(tenant):
+                state[kind][item.uid] = item
+        return state
+
+    def _new_uid(self) -> str:
+        return str(uuid.UUID(int=self.random.getrandbits(128), version=4))
+
+    def _add_nodes(self) -> None:
+        for pool in self.blueprint.pools:
+            for number in range(sum(m.pool is pool for m in self.machines.values()), pool.size(self.ago)):
+                node = make_node(
+                    pool, number, cluster=self.blueprint.name, uid=self._new_uid(), created=self.clock
+                )
+                self.machines[node.name] = Machine(node, pool)
+
+    def _objects(self, tenant: Tenant) -> Iterator[tuple[str, Item]]:
+        name = tenant.name
+        labels = {"kubernetes.io/metadata.name": name} | ({"team": tenant.team} if tenant.team else {})
+        yield "Namespace", Namespace(uid=self.uid("Namespace", name), name=name, labels=labels)
+        earlier = (quota for until, quota in tenant.earlier_quota.items() if self.ago > until)
+        hard = quantities(next(earlier, tenant.quota))
+        claims = []
+        for app in tenant.apps:
+            yield app.kind, self._reconcile(tenant, app, hard)
+            for pod in self.pods[name, app.name]:
+                yield POD, pod
+                claims += [self._claim(name, claim, app.volume) for claim in pod.claims]
+        yield from (("PersistentVolumeClaim", claim) for claim in claims)
+        if hard:
+            drift = quantities(tenant.drift) if self.ago <= 3 else {}
+            used = total([self.charged[name], drift, *map(claim_charge, claims)])
+            reported = {key: used.get(key, 0) for key in hard}
+            uid = self.uid("ResourceQuota", name)
+            yield (
+                "ResourceQuota",
+                Quota(uid=uid, name="compute", namespace=name, hard=hard, reported_used=reported),
+            )
+
+    def _claim(self, namespace: str, name: str, volume: str) -> Claim:
+        size, uid = parse_scaled(volume, 0), self.uid("Claim", namespace, name)
+        return Claim(
+            uid=uid,
+            name=name,
+            namespace=namespace,
+            storage_class="ssd",
+            phase="Bound",
+            volume=f"pvc-{uid}",
+            requested=size,
+            capacity=size,
+        )
+
+    def _reconcile(self, tenant: Tenant, app: App, hard: Milli) -> Workload:
+        pods = self.pods[tenant.name, app.name]
+        shape = next((each for day, each in sorted(app.releases.items()) if self.ago <= day), app.shape)
+        machines = [machine for machine in self.machines.values() if app.pool in ("", machine.pool.name)]
+        is_daemon = app.kind == "DaemonSet"
+        wanted = len(machines) if is_daemon else app.replicas(self.ago)
+        while len(pods) > (0 if self.ago in app.releases else wanted):
+            self._release(pods.pop())
+        owner = Owner(app.kind, app.name, self.uid(app.kind, tenant.name, app.name))
+        failures: tuple[Condition, ...] = ()
+        while len(pods) < wanted and not failures:
+            pod = self._new_pod(tenant, app, shape, owner, len(pods))
+            if not (failures := self._refusals(pod, hard)):
+                taken = {each.node for each in pods} if is_daemon else set()
+                pods.append(self._schedule(pod, [m for m in machines if m.node.name not in taken]))
+        if self.ago in app.resizes:
+            self._release(pods[0])
+            pods[0] = self._hold(replace(pods[0], shape=app.resizes[self.ago]))
+        placement = Placement(node_selector={POOL_LABEL: app.pool} if app.pool else {})
+        return Workload(
+            uid=owner.uid,
+            name=app.name,
+            namespace=tenant.name,
+            kind=app.kind,
+            wanted=wanted,
+            template=Template(replace(shape, overhead={}), placement, {"app": app.name}),
+            failures=failures,
+        )
+
+    def _new_pod(self, tenant: Tenant, app: App, shape: Shape, owner: Owner, number: int) -> Pod:
+        suffix = (
+            str(number) if app.kind == "StatefulSet" else "".join(self.random.choices(_SUFFIX_LETTERS, k=5))
+        )
+        name = f"{app.name}-{suffix}"
+        return Pod(
+            uid=self._new_uid(),
+            namespace=tenant.name,
+            name=name,
+            shape=shape,
+            labels={"app": app.name},
+            owner=owner,
+            claims=(f"data-{name}",) if app.volume else (),
+            created=self.clock,
+        )
+
+    def _refusals(self, pod: Pod, hard: Milli) -> tuple[Condition, ...]:
+        charge, used = pod_charge(footprint(pod.shape)), self.charged[pod.namespace]
+        over = [key for key in sorted(hard) if key in charge and used.get(key, 0) + charge[key] > hard[key]]
+        if not over:
+            return ()
+        asked, taken, limited = (
+            ",".join(f"{key}={_quantity(key, amounts.get(key, 0))}" for key in over)
+            for amounts in (charge, used, hard)
+        )
+        message = (
+            f'pods "{pod.name}" is forbidden: exceeded quota: compute, '
+            f"requested: {asked}, used: {taken}, limited: {limited}"
+        )
+        return (Condition("ReplicaFailure", "FailedCreate", message),)
+
+    def _schedule(self, pod: Pod, machines: list[Machine]) -> Pod:
+        requests = footprint(pod.shape).requests
+        if fitting := [machine for machine in machines if not machine.lacks(requests)]:
+            chosen = min(fitting, key=lambda machine: machine.load + self.random.random() * 0.6)
+            return self._hold(replace(pod, node=chosen.node.name, phase="Running", scheduled=self.clock))
+        causes = Counter(f"Insufficient {name}" for machine in machines for name in machine.lacks(requests))
+        causes["node(s) didn't match Pod's node affinity/selector"] = len(self.machines) - len(machines)
+        reasons = ", ".join(f"{count} {cause}" for cause, count in causes.items())
+        message = f"0/{len(self.machines)} nodes are available: {reasons}."
+        return self._hold(replace(pod, waiting_reason="Unschedulable", waiting_message=message))
+
+    def _hold(self, pod: Pod) -> Pod:
+        figures = footprint(pod.shape)
+        add_into(self.charged[pod.namespace], pod_charge(figures))
+        if pod.node:
+            self.machines[pod.node].admit(pod, figures.requests)
+        return pod
+
+    def _release(self, pod: Pod) -> None:
+        figures = footprint(pod.shape)
+        add_into(self.charged[pod.namespace], pod_charge(figures), -1)
+        if pod.node:
+            self.machines[pod.node].release(pod, figures.requests)
+
+
+def _quantity(key: str, milli: int) -> str:
+    """As the API server writes it."""
+    if not is_bytes(key):
+        return f"{milli}m" if milli % 1000 else str(milli // 1000)
+    mebibytes = milli // 1000 // 2**20
+    return f"{mebibytes}Mi" if mebibytes % 1024 else f"{mebibytes // 1024}Gi"
