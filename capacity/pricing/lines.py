@@ -16,6 +16,8 @@ CLUSTER_LINES = (IDLE, RESERVED, OVERCOMMIT, FIXED, INVOICE)
 UNALLOCATED = "__unallocated__"  # there is none
 UNMOUNTED = "__unmounted__"  # as a pod or workload: claims that no pod mounts
 UNUSED_QUOTA = "__unused_quota__"  # as a pod or workload: the unused part of a quota or budget
+CORRECTION = "__correction__"  # as a pod or workload: amendments of closed months
+WHOLE_POD = "__pod__"  # as a container: what the pod holds beyond its running containers
 
 # The costs that add up to a line's total.
 COMPONENTS = (
@@ -30,6 +32,7 @@ COMPONENTS = (
     "shared",  # shared namespaces (negative on their own lines) and fixed sums
     "surcharge",  # exclusive CPUs above `cpu`, unused quota above idle, and markup
     "adjustment",  # the difference from an invoice
+    "correction",  # amendments of closed months
 )
 # Parts of the first four components that app containers did not ask for.
 EXTRAS = ("overhead", "init_surplus", "sidecars")
@@ -66,6 +69,7 @@ class Line(Struct, frozen=True, kw_only=True):
     memory_gib_hours: Decimal
     gpu_hours: Decimal
     storage_gib_hours: Decimal
+    corrects: tuple[str, ...] = ()  # the closed months, such as `2026-01`, that `correction` amends
     charges: tuple[Charge, ...] = ()  # only when asked for; their amounts add up to `unrounded_total`
 
 

@@ -61,6 +61,12 @@ class NodePrice(Dated, frozen=True, kw_only=True):
     node_labels: dict[str, str] = {}
 
 
+class StaticNodes(Dated, frozen=True, kw_only=True):
+    """Declares that nodes run the static CPU policy, so eligible CPUs count as pinned without a report."""
+
+    node_labels: dict[str, str] = {}
+
+
 class Payer(Struct, frozen=True, omit_defaults=True, order=True):
     team: str = ""
     cost_center: str = ""
@@ -127,10 +133,22 @@ class Invoice(Struct, frozen=True, kw_only=True, omit_defaults=True):
     method: Method | Literal["separate"] = "separate"
 
 
+class Correction(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """An amendment of a closed month. It is booked at the start of `month`, and never shared."""
+
+    cluster: str
+    month: date  # its first day
+    corrects: date  # the first day of the closed month
+    namespace: str  # or one of the cluster's own lines, such as `__idle__`
+    amount: Decimal  # whole cents
+    payer: Payer = Payer()
+
+
 class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True):
     currency: str = DEFAULT_CURRENCY  # ISO 4217; every amount here is in it
     rates: tuple[Rate, ...] = ()
     node_prices: tuple[NodePrice, ...] = ()
+    static_nodes: tuple[StaticNodes, ...] = ()
     owners: tuple[Ownership, ...] = ()
     team_ids: dict[str, int] = {}  # by name, for teams that a `team_label` names
     shared_namespaces: tuple[SharedNamespace, ...] = ()
@@ -139,3 +157,4 @@ class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True):
     quota_tags: tuple[QuotaTag, ...] = ()
     budgets: tuple[Budget, ...] = ()
     invoices: tuple[Invoice, ...] = ()
+    corrections: tuple[Correction, ...] = ()
