@@ -11,6 +11,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from capacity.accounting import consumption
+
 Per = Literal["hour", "month"]
 Method = Literal["proportional", "even"]
 
@@ -21,7 +23,7 @@ DEFAULT_CURRENCY = "USD"
 EXCLUSIVE_CPU = "cpu-exclusive"
 ANY_GPU = "*/gpu"  # each resource whose name ends in `/gpu` and that has no price under its own name
 # Selects one node by name wherever node labels select nodes.
-NODE_NAME = "metadata.name"
+NODE_NAME = consumption.NODE_NAME
 
 
 class Dated(Struct, frozen=True, kw_only=True, omit_defaults=True):

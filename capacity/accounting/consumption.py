@@ -1,0 +1,127 @@
+"""What a cluster had and what its namespaces held over a stretch of time. Quantities only, never money.
+
+Amounts are `Units` times seconds, in Python's unbounded integers. Everything here adds up, so two
+adjacent stretches give the one that spans both. These types are also the stored format of the daily
+summaries: add fields with defaults, and never rename or remove one.
+"""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from capacity.accounting.exclusive import Pinning, cpu_split, eligible_cpus, running_eligible_cpus
+from capacity.accounting.footprint import Footprint
+from capacity.accounting.pods import Shape, Value
+from capacity.accounting.resources import CPU, MANAGEMENT_CPU, PODS, Units, add_into, to_units
+
+Meters = dict[str, dict[str, int]]  # by part, then by resource
+
+# The parts that add up to a pod's request.
+REQUEST_PARTS = ("containers", "sidecars", "init_surplus", "pod_level", "overhead")
+# Parts that say how much of that CPU was pinned, according to a kubelet or else by eligibility.
+PINNED = "pinned"
+ELIGIBLE = "eligible"
+
+# Stands among a node's labels for its name.
+NODE_NAME = "metadata.name"
+
+
+class NodeClass(Value, frozen=True):
+    """All that can decide a node's prices. Nodes that agree on it are summed together."""
+
+    labels: dict[str, str] = {}
+    capacity: Units = {}
+
+
+class NodeTime(Struct, omit_defaults=True):
+    """The nodes of one class. At each instant, allocatable + overcommit = held + idle."""
+
+    node_class: NodeClass
+    reserved: dict[str, int] = {}  # capacity less allocatable
+    idle: dict[str, int] = {}
+    overcommit: dict[str, int] = {}  # held above allocatable, or on a node that no longer exists
+
+
+class Tenant(Struct, omit_defaults=True):
+    """One namespace, for as long as it had these labels."""
+
+    namespace: str
+    labels: dict[str, str] = {}
+    held: dict[str, Meters] = {}  # by the id of a node class
+    storage: dict[str, int] = {}  # by storage class
+    unused_quota: Meters = {}  # by `requests` or `limits`
+    # Seconds spent at each total of bound CPU requests, from which any budget's unused part follows.
+    cpu_levels: dict[int, int] = {}
+
+
+class Consumption(Struct, omit_defaults=True):
+    nodes: dict[str, NodeTime] = {}  # by the id of their class
+    tenants: dict[str, Tenant] = {}  # by an id of the name and labels
+    # Node labels that are left out of the classes because they tell nearly every node apart.
+    omitted_labels: set[str] = set()
+
+    def add(self, other: "Consumption") -> None:
+        self.omitted_labels |= other.omitted_labels
+        for key, nodes in other.nodes.items():
+            mine = self.nodes.setdefault(key, NodeTime(nodes.node_class))
+            add_into(mine.reserved, nodes.reserved)
+            add_into(mine.idle, nodes.idle)
+            add_into(mine.overcommit, nodes.overcommit)
+        for key, theirs in other.tenants.items():
+            tenant = self.tenants.setdefault(key, Tenant(theirs.namespace, theirs.labels))
+            for class_id, meters in theirs.held.items():
+                add_meters(tenant.held.setdefault(class_id, {}), meters)
+            add_into(tenant.storage, theirs.storage)
+            add_meters(tenant.unused_quota, theirs.unused_quota)
+            for level, seconds in theirs.cpu_levels.items():
+                tenant.cpu_levels[level] = tenant.cpu_levels.get(level, 0) + seconds
+
+
+def add_meters(target: Meters, meters: Meters, times: int = 1) -> None:
+    for part, amounts in meters.items():
+        add_into(target.setdefault(part, {}), amounts, times)
+
+
+def chargeable(amounts: Mapping[str, int]) -> Units:
+    """Leaves out counts that only bound scheduling, and management CPU, which runs on reserved CPUs."""
+    return {
+        name: amount
+        for name, amount in amounts.items()
+        if amount and name not in (PODS, MANAGEMENT_CPU) and not name.startswith("attachable-volumes-")
+    }
+
+
+def pod_meters(shape: Shape, figures: Footprint, pinning: Pinning | None) -> Meters:
+    """What a pod that holds a node adds in one second."""
+    meters = {part: chargeable(getattr(figures.breakdown, part)) for part in REQUEST_PARTS}
+    request = figures.requests.get(CPU, 0)
+    split = cpu_split(request=request, eligible=running_eligible_cpus(shape), pinning=pinning, is_bound=True)
+    if exclusive := request - split.shared:
+        meters[ELIGIBLE if split.is_inferred else PINNED] = {CPU: exclusive}
+    return {part: amounts for part, amounts in meters.items() if amounts}
+
+
+def container_meters(shape: Shape, figures: Footprint, pinning: Pinning | None) -> dict[str, Meters]:
+    """`pod_meters` divided among the running containers. What is left is under the empty name."""
+    rest = pod_meters(shape, figures, pinning)
+    eligible = eligible_cpus(shape)
+    result: dict[str, Meters] = {}
+    for container in shape.containers:
+        if container.role == "init":
+            continue
+        asked = {
+            "containers" if container.role == "app" else "sidecars": to_units(container.requests),
+            ELIGIBLE: {CPU: 1000 * eligible.get(container.name, 0)},
+            PINNED: {CPU: 1000 * len(pinning.containers.get(container.name, ())) if pinning else 0},
+        }
+        # During a resize the spec may ask for more than the pod is counted for.
+        own = {
+            part: chargeable({name: min(amount, rest[part].get(name, 0)) for name, amount in amounts.items()})
+            for part, amounts in asked.items()
+            if part in rest
+        }
+        add_meters(rest, own, -1)
+        result[container.name] = own
+    if any(rest.values()):
+        result[""] = rest
+    return result

@@ -1,0 +1,60 @@
+"""Days and months of the reporting zone, as epoch seconds. A day is not always 24 hours long."""
+
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta, tzinfo
+from typing import NamedTuple
+
+
+class Stretch(NamedTuple):
+    start: int
+    end: int  # excluded
+
+    def within(self, start: int, end: int) -> "Stretch":
+        """The part that lies between two instants. It has no `seconds` if there is none."""
+        return Stretch(max(self.start, start), min(self.end, end))
+
+    @property
+    def seconds(self) -> int:
+        return max(0, self.end - self.start)
+
+
+def midnight(day: date, zone: tzinfo) -> int:
+    """A day's first second, also where the clocks skip midnight or strike it twice."""
+    return int(datetime.combine(day, time(), zone).timestamp())
+
+
+def day_of(at: int, zone: tzinfo) -> date:
+    day = datetime.fromtimestamp(at, zone).date()
+    # Where clocks go back across midnight, the repeated stretch belongs to the day already begun.
+    following = day + timedelta(days=1)
+    return following if midnight(following, zone) <= at else day
+
+
+def day_bounds(day: date, zone: tzinfo) -> Stretch:
+    return Stretch(midnight(day, zone), midnight(day + timedelta(days=1), zone))
+
+
+def next_month(day: date) -> date:
+    return (day.replace(day=1) + timedelta(days=31)).replace(day=1)
+
+
+def month_bounds(day: date, zone: tzinfo) -> Stretch:
+    return Stretch(midnight(day.replace(day=1), zone), midnight(next_month(day), zone))
+
+
+def days(start: int, end: int, zone: tzinfo) -> Iterator[tuple[date, Stretch]]:
+    """Each day that a period touches, with the part of it that lies in the period."""
+    while start < end:
+        day = day_of(start, zone)
+        part = Stretch(start, min(end, day_bounds(day, zone).end))
+        yield day, part
+        start = part.end
+
+
+def months(start: int, end: int, zone: tzinfo) -> Iterator[tuple[date, Stretch]]:
+    """Like `days`; a month is named by its first day."""
+    while start < end:
+        month = day_of(start, zone).replace(day=1)
+        part = Stretch(start, min(end, month_bounds(month, zone).end))
+        yield month, part
+        start = part.end

@@ -1,0 +1,121 @@
+"""The numbers of a line while it is being summed, and the line that they become."""
+
+from decimal import Decimal
+from operator import add
+from typing import NamedTuple
+
+from capacity.accounting.resources import CPU, MEMORY, STORAGE
+from capacity.pricing.costs import NODE_COMPONENTS, Costs, Item, add_all
+from capacity.pricing.lines import COMPONENTS, EXTRAS, Charge, Line
+from capacity.pricing.money import (
+    FINE,
+    HOUR,
+    cent_of,
+    from_cents,
+    priced_unit,
+    to_cents,
+    to_decimal,
+    to_hours,
+)
+from capacity.pricing.terms import ANY_GPU, EXCLUSIVE_CPU
+
+_COLUMN = {name: index for index, name in enumerate(COMPONENTS)}
+_EXTRA = {name: index for index, name in enumerate(EXTRAS)}
+_HOURS = (CPU, EXCLUSIVE_CPU, MEMORY, ANY_GPU, STORAGE)
+_HOURS_OF_COMPONENT = {"cpu": 0, "surcharge": 1, "memory": 2, "gpu": 3, "storage": 4}
+
+
+class Figures(NamedTuple):
+    amounts: list[int]  # fine, by `COMPONENTS`
+    extras: list[int]  # fine, by `EXTRAS`
+    seconds: list[int]  # unit-seconds, by `_HOURS`
+    estimated: bool
+    items: Costs  # all of them if detail was asked for, else only corrections
+
+    def plus(self, other: "Figures") -> "Figures":
+        items = dict(self.items)
+        add_all(items, other.items)
+        return Figures(
+            list(map(add, self.amounts, other.amounts)),
+            list(map(add, self.extras, other.extras)),
+            list(map(add, self.seconds, other.seconds)),
+            self.estimated or other.estimated,
+            items,
+        )
+
+
+def figures_of(costs: Costs, *, detail: bool = False) -> Figures:
+    amounts, extras, seconds = [0] * len(COMPONENTS), [0] * len(EXTRAS), [0] * len(_HOURS)
+    estimated = False
+    items: Costs = {}
+    for item, quantity in costs.items():
+        amount = quantity * (item.price or 0)
+        amounts[_COLUMN[item.component]] += amount
+        estimated |= item.estimated
+        if item.is_metered and item.component in _HOURS_OF_COMPONENT:
+            seconds[_HOURS_OF_COMPONENT[item.component]] += quantity
+        if item.part in _EXTRA and item.component in NODE_COMPONENTS:
+            extras[_EXTRA[item.part]] += amount
+        if detail or item.component == "correction":
+            items[item] = quantity
+    return Figures(amounts, extras, seconds, estimated, items)
+
+
+class Heading(NamedTuple):
+    group: str
+    keys: dict[str, str]
+    cluster: str | None
+    start: int
+    end: int
+
+
+def line_of(heading: Heading, figures: Figures, cents: list[int], currency: str, *, detail: bool) -> Line:
+    cent, zero = cent_of(currency), from_cents(0, currency)
+
+    def money(cents: int) -> Decimal:
+        return from_cents(cents, currency) if cents else zero
+
+    cpu, exclusive, memory, gpu, storage = (
+        to_hours(name, seconds) if seconds else Decimal(0)
+        for name, seconds in zip(_HOURS, figures.seconds, strict=True)
+    )
+    return Line(
+        group=heading.group,
+        keys=heading.keys,
+        cluster=heading.cluster,
+        period_start=heading.start,
+        period_end=heading.end,
+        currency=currency,
+        estimated=figures.estimated,
+        total=money(sum(cents)),
+        unrounded_total=to_decimal(sum(figures.amounts)),
+        costs=dict(zip(COMPONENTS, map(money, cents), strict=True)),
+        extras={
+            name: money(to_cents(amount, cent)) for name, amount in zip(EXTRAS, figures.extras, strict=True)
+        },
+        cpu_core_hours=cpu,
+        exclusive_cpu_core_hours=exclusive,
+        memory_gib_hours=memory,
+        gpu_hours=gpu,
+        storage_gib_hours=storage,
+        corrects=tuple(sorted({item.part for item in figures.items if item.component == "correction"})),
+        charges=charges_of(figures.items) if detail else (),
+    )
+
+
+def charges_of(costs: Costs) -> tuple[Charge, ...]:
+    def order(item: Item) -> tuple[int, str, bool, str, int, bool]:
+        column = _COLUMN[item.component]
+        return column, item.resource, not item.is_metered, item.part, item.price or 0, item.estimated
+
+    return tuple(_charge(item, costs[item]) for item in sorted(costs, key=order))
+
+
+def _charge(item: Item, quantity: int) -> Charge:
+    amount = to_decimal(quantity * (item.price or 0))
+    if not item.is_metered:
+        return Charge(item.component, item.resource, item.part, amount, estimated=item.estimated)
+    size, unit = priced_unit(item.resource)
+    price = None if item.price is None else to_decimal(item.price * size * HOUR, FINE, 15)
+    hours = to_hours(item.resource, quantity)
+    return Charge(item.component, item.resource, item.part, amount, hours, unit, price, item.estimated)

@@ -1,0 +1,229 @@
+"""One cluster's costs on one day, shared out but not rounded.
+
+    nodes + claims + fixed sums + surcharges = namespaces + idle + reserved - overcommit + unshared sums
+
+The steps, in order: quantity times price; unused quota comes out of idle; idle and reserved are
+shared, resource by resource; shared namespaces and fixed sums are shared; markup; the invoice.
+Every step is linear in a namespace's costs, so `finish` gives a single pod its part by the same rules.
+"""
+
+from collections import Counter, defaultdict
+from datetime import date
+from fnmatch import fnmatchcase
+from fractions import Fraction
+from typing import NamedTuple
+
+from capacity.accounting.consumption import Consumption
+from capacity.pricing.costs import (
+    Account,
+    Costs,
+    Item,
+    add,
+    add_all,
+    amount_of,
+    by_resource,
+    node_component,
+    own_amount,
+)
+from capacity.pricing.lines import FIXED, IDLE, INVOICE, OVERCOMMIT, RESERVED
+from capacity.pricing.metered import NodePrices, PriceTags, storage_costs
+from capacity.pricing.money import to_fine
+from capacity.pricing.owners import Owners
+from capacity.pricing.tariff import Tariff
+from capacity.pricing.terms import Method, Terms
+
+WHOLE_CLUSTER = ""
+
+
+class Sharing(NamedTuple):
+    idle: bool = False  # share idle and reserved among the namespaces
+    by_node: bool = False  # within each node class, which the caller has made one node each
+
+
+class _Ratio(NamedTuple):
+    amount: int
+    weight: int
+
+    def of(self, weight: int) -> int:
+        return self.amount * weight // self.weight
+
+
+class Ledger:
+    def __init__(
+        self, terms: Terms, cluster: str, day: date, used: Consumption, month_part: Fraction, sharing: Sharing
+    ) -> None:
+        """`month_part` is the part of the calendar month that `used` covers."""
+        self.tariff = Tariff(terms, cluster, day)
+        self.owners = Owners(terms, cluster, day)
+        self.costs: dict[Account, Costs] = defaultdict(dict)
+        # Not yet finished, for a caller that divides accounts: unused quota belongs to no pod.
+        self.unused_quota: list[tuple[Account, dict[str, str], Costs]] = []
+        self._sharing = sharing
+        self._quota_excess: dict[str, _Ratio] = {}
+        self._spare: dict[tuple[str, str], list[tuple[Item, _Ratio]]] = defaultdict(list)
+        self._given_away: dict[str, Method] = {}
+        self._weights: dict[Account, int] = {}
+        self._received: dict[Account, Costs] = defaultdict(dict)
+        self._adjustments: dict[Account, Costs] = defaultdict(dict)
+        markups = (each for each in terms.markups if each.applies(cluster, day))
+        markup = max(markups, key=lambda m: (m.cluster, m.start or date.min, m.percent), default=None)
+        self._markup = _Ratio(*(Fraction(markup.percent if markup else 0) / 100).as_integer_ratio())
+
+        own, spare = self._price(used, PriceTags(terms, cluster, day, self.tariff, used))
+        self._take_quota_from_idle(spare)
+        self._place_spare(own, spare)
+        tenants: dict[Account, Costs] = defaultdict(dict)
+        for (account, pool), costs in own.items():
+            add_all(tenants[account], self._with_spare(costs, pool))
+        self._share_namespaces(terms, cluster, day, tenants)
+        for fixed in terms.fixed_sums:
+            if fixed.applies(cluster, day):
+                amount = to_fine(Fraction(fixed.amount) * month_part)
+                self._share(Item("shared", "", fixed.name), amount, fixed.method, self._received, FIXED)
+        for account, costs in tenants.items():
+            self.costs[account] = self._with_shares(account, costs)
+
+    @property
+    def total(self) -> int:
+        return sum(amount_of(costs) for costs in self.costs.values())
+
+    def adjust(self, amount: int, method: str) -> None:
+        """Adds this day's part of the difference from an invoice. Call it once at most."""
+        self._share(Item("adjustment", "", "invoice"), amount, method, self._adjustments, INVOICE)
+        for account, adjustment in self._adjustments.items():
+            add_all(self.costs[account], adjustment)
+
+    def finish(self, account: Account, costs: Costs, class_id: str = WHOLE_CLUSTER) -> Costs:
+        """Adds to a part of an account's metered costs, in place, its part of all the account's shares."""
+        return self._with_shares(account, self._with_spare(costs, self._pool(class_id)))
+
+    def _pool(self, class_id: str) -> str:
+        return class_id if self._sharing.by_node else WHOLE_CLUSTER
+
+    def _price(
+        self, used: Consumption, tags: PriceTags
+    ) -> tuple[dict[tuple[Account, str], Costs], dict[tuple[str, str], Costs]]:
+        """The metered costs of accounts, and of idle and reserved, by the pool in which they are shared."""
+        own: dict[tuple[Account, str], Costs] = defaultdict(dict)
+        spare: dict[tuple[str, str], Costs] = defaultdict(dict)
+        prices = {key: NodePrices(self.tariff, nodes.node_class) for key, nodes in used.nodes.items()}
+        for key, nodes in used.nodes.items():
+            add_all(spare[IDLE, self._pool(key)], prices[key].costs({"idle": nodes.idle}))
+            add_all(spare[RESERVED, self._pool(key)], prices[key].costs({"reserved": nodes.reserved}))
+            if nodes.overcommit:
+                offset = prices[key].costs({"overcommit": nodes.overcommit}, -1)
+                add_all(self.costs[Account(OVERCOMMIT)], offset)
+        for tenant in used.tenants.values():
+            account = Account(tenant.namespace, self.owners.payer(tenant.namespace, tenant.labels))
+            for key, meters in tenant.held.items():
+                add_all(own[account, self._pool(key)], prices[key].costs(meters))
+            if tenant.storage:
+                add_all(own[account, WHOLE_CLUSTER], storage_costs(self.tariff, tenant.storage))
+            if unused := tags.costs(tenant):
+                add_all(own[account, WHOLE_CLUSTER], unused)
+                self.unused_quota.append((account, tenant.labels, unused))
+        return own, spare
+
+    def _take_quota_from_idle(self, spare: dict[tuple[str, str], Costs]) -> None:
+        wanted: Counter[str] = Counter()
+        for _, _, costs in self.unused_quota:
+            wanted.update(by_resource(costs, ("unused_quota",)))
+        pools = [(costs, by_resource(costs)) for (line, _), costs in spare.items() if line == IDLE]
+        for resource, amount in wanted.items():
+            idle = sum(amounts.get(resource, 0) for _, amounts in pools)
+            if amount > idle:
+                self._quota_excess[resource] = _Ratio(amount - idle, amount)
+            if idle:
+                item = Item(node_component(resource), resource, "unused_quota", 1, self.tariff.is_estimate)
+                for costs, amounts in pools:
+                    add(costs, item, -_Ratio(min(amount, idle), idle).of(amounts.get(resource, 0)))
+
+    def _place_spare(
+        self, own: dict[tuple[Account, str], Costs], spare: dict[tuple[str, str], Costs]
+    ) -> None:
+        """Leaves idle and reserved on their lines, or notes the ratio at which holders take them on."""
+        held: dict[str, Counter[str]] = defaultdict(Counter)
+        if self._sharing.idle:
+            for (_, pool), costs in own.items():
+                held[pool].update(by_resource(costs))
+        for (line, pool), costs in spare.items():
+            for resource, amount in by_resource(costs).items():
+                if held[pool][resource]:
+                    item = Item(line.strip("_"), resource, "share", 1, self.tariff.is_estimate)
+                    self._spare[pool, resource].append((item, _Ratio(amount, held[pool][resource])))
+            left = {item: quantity for item, quantity in costs.items() if not held[pool][item.resource]}
+            if amount_of(left) if self._sharing.idle else left:
+                add_all(self.costs[Account(line)], left)
+
+    def _with_spare(self, costs: Costs, pool: str) -> Costs:
+        if self._spare:
+            for resource, amount in by_resource(costs).items():
+                for item, ratio in self._spare.get((pool, resource), ()):
+                    add(costs, item, ratio.of(amount))
+        if self._quota_excess:
+            for resource, amount in by_resource(costs, ("unused_quota",)).items():
+                if excess := self._quota_excess.get(resource):
+                    item = Item("surcharge", resource, "quota_above_idle", 1, self.tariff.is_estimate)
+                    add(costs, item, excess.of(amount))
+                    add(costs, item._replace(component="unused_quota"), -excess.of(amount))
+        return costs
+
+    def _share_namespaces(self, terms: Terms, cluster: str, day: date, tenants: dict[Account, Costs]) -> None:
+        rules = sorted(
+            (rule for rule in terms.shared_namespaces if rule.applies(cluster, day)),
+            key=lambda r: (len(r.namespace.replace("*", "")), r.cluster, r.start or date.min, r.method),
+        )
+        methods = {
+            account.namespace: rule.method
+            for rule in rules
+            for account in tenants
+            if fnmatchcase(account.namespace, rule.namespace)
+        }
+        self._weights = {
+            account: weight
+            for account, costs in tenants.items()
+            if account.namespace not in methods and (weight := own_amount(costs)) > 0
+        }
+        if not self._weights:
+            return  # with nobody to carry them, shared namespaces keep their costs
+        self._given_away = methods
+        amounts: Counter[str] = Counter()
+        for account, costs in tenants.items():
+            if account.namespace in methods:
+                amounts[methods[account.namespace]] += amount_of(costs)
+        # The item names no namespace, since those who carry it may not be allowed to see them.
+        item = Item("shared", "", "shared_namespaces", 1, self.tariff.is_estimate)
+        for method, amount in amounts.items():
+            self._share(item, amount, method, self._received, FIXED)
+
+    def _share(self, item: Item, amount: int, method: str, shares: dict[Account, Costs], line: str) -> None:
+        """Divides an amount among the namespaces that cost something, or else leaves it on `line`."""
+        if not amount:
+            return
+        if method == "separate" or not self._weights:
+            add(self.costs[Account(line)], item, amount)
+            return
+        namespaces: Counter[str] = Counter()
+        for account, weight in self._weights.items():
+            namespaces[account.namespace] += weight
+        everyone = namespaces.total()
+        for account, weight in self._weights.items():
+            whole = len(namespaces) * namespaces[account.namespace] if method == "even" else everyone
+            add(shares[account], item, amount * weight // whole)
+
+    def _with_shares(self, account: Account, costs: Costs) -> Costs:
+        if account.namespace in self._given_away:
+            add(costs, Item("shared", "", "shared_out", 1, self.tariff.is_estimate), -amount_of(costs))
+            return costs
+        self._add_part(costs, account, self._received)
+        if self._markup.amount:
+            markup = Item("surcharge", "", "markup", 1, self.tariff.is_estimate)
+            add(costs, markup, self._markup.of(amount_of(costs)))
+        self._add_part(costs, account, self._adjustments)
+        return costs
+
+    def _add_part(self, costs: Costs, account: Account, shares: dict[Account, Costs]) -> None:
+        if account in shares:
+            weight = own_amount(costs)
+            for item, amount in shares[account].items():
+                add(costs, item, amount * weight // self._weights[account])

@@ -1,0 +1,117 @@
+"""Quantity times price, before anything is shared."""
+
+from collections.abc import Mapping
+from datetime import date
+from fnmatch import fnmatchcase
+
+from capacity.accounting.consumption import ELIGIBLE, PINNED, Consumption, Meters, NodeClass, Tenant
+from capacity.accounting.resources import CPU, STORAGE
+from capacity.pricing.costs import Costs, Item, add, node_component
+from capacity.pricing.tariff import Tariff
+from capacity.pricing.terms import EXCLUSIVE_CPU, Terms
+
+
+class NodePrices:
+    """Prices what is held, or left over, on the nodes of one class."""
+
+    def __init__(self, tariff: Tariff, node: NodeClass) -> None:
+        self._tariff = tariff
+        self._node = node
+        self._items: dict[tuple[str, str], Item | None] = {}
+
+    def costs(self, meters: Mapping[str, Mapping[str, int]], times: int = 1) -> Costs:
+        costs: Costs = {}
+        for part, amounts in meters.items():
+            for resource, quantity in amounts.items():
+                if (part, resource) not in self._items:
+                    self._items[part, resource] = self._item(part, resource)
+                if item := self._items[part, resource]:
+                    add(costs, item, quantity * times)
+        return costs
+
+    def _item(self, part: str, resource: str) -> Item | None:
+        tariff = self._tariff
+        price = tariff.on_node(resource, self._node)
+        if part not in (PINNED, ELIGIBLE):
+            return Item(node_component(resource), resource, part, price, tariff.is_estimate, is_metered=True)
+        if part == ELIGIBLE and not tariff.is_static(self._node):
+            return None
+        # These CPUs are in the request already, so only the difference is added.
+        exclusive = tariff.on_node(EXCLUSIVE_CPU, self._node)
+        above = 0 if exclusive is None else exclusive - (price or 0)
+        return Item("surcharge", EXCLUSIVE_CPU, part, above, tariff.is_estimate, is_metered=True)
+
+
+def storage_costs(tariff: Tariff, byte_seconds: Mapping[str, int]) -> Costs:
+    return {
+        Item("storage", STORAGE, name, tariff.for_storage(name), tariff.is_estimate, is_metered=True): held
+        for name, held in byte_seconds.items()
+    }
+
+
+class PriceTags:
+    """Prices the unused part of quotas and budgets."""
+
+    def __init__(self, terms: Terms, cluster: str, day: date, tariff: Tariff, used: Consumption) -> None:
+        self._tariff = tariff
+        self._used = used
+        self._prices: dict[str, int | None] = {}
+        self._tags = sorted(
+            (tag for tag in terms.quota_tags if tag.applies(cluster, day)),
+            key=lambda tag: (
+                len(tag.namespace.replace("*", "")),
+                tag.cluster,
+                tag.start or date.min,
+                tag.key,
+            ),
+            reverse=True,
+        )
+        budgets = sorted(
+            (budget for budget in terms.budgets if budget.applies(cluster, day)),
+            key=lambda budget: (budget.cluster, budget.start or date.min, budget.millicores),
+        )
+        self._budgets = {budget.namespace: budget.millicores for budget in budgets}
+
+    def costs(self, tenant: Tenant) -> Costs:
+        unused: Meters = {}
+        tag = next((tag for tag in self._tags if fnmatchcase(tenant.namespace, tag.namespace)), None)
+        if tag:
+            unused[tag.key] = dict(tenant.unused_quota.get(tag.key, {}))
+        if (budget := self._budgets.get(tenant.namespace)) is not None:
+            for amounts in unused.values():
+                amounts.pop(CPU, None)
+            levels = tenant.cpu_levels.items()
+            unused["budget"] = {CPU: sum(max(0, budget - level) * seconds for level, seconds in levels)}
+        estimated = self._tariff.is_estimate
+        return {
+            Item("unused_quota", resource, part, self._price(resource), estimated, is_metered=True): quantity
+            for part, amounts in unused.items()
+            for resource, quantity in amounts.items()
+            if quantity
+        }
+
+    def _price(self, resource: str) -> int | None:
+        if resource not in self._prices:
+            price = self._tariff.for_cluster(resource)
+            self._prices[resource] = self._average(resource) if price is None else price
+        return self._prices[resource]
+
+    def _average(self, resource: str) -> int | None:
+        """What the nodes' capacity costs on average, for a cluster that is priced node by node."""
+        capacity = {
+            key: nodes.reserved.get(resource, 0)
+            + nodes.idle.get(resource, 0)
+            - nodes.overcommit.get(resource, 0)
+            for key, nodes in self._used.nodes.items()
+        }
+        for tenant in self._used.tenants.values():
+            for key, meters in tenant.held.items():
+                requests = (amounts for part, amounts in meters.items() if part not in (PINNED, ELIGIBLE))
+                capacity[key] += sum(amounts.get(resource, 0) for amounts in requests)
+        amount = quantity = 0
+        for key, seconds in capacity.items():
+            price = self._tariff.on_node(resource, self._used.nodes[key].node_class)
+            if price is not None:
+                amount += price * seconds
+                quantity += seconds
+        return amount // quantity if quantity else None

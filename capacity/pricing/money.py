@@ -1,0 +1,68 @@
+"""Money as integers.
+
+Until it is rounded, an amount is a whole number of 10^-48 of the currency, a *fine* amount. A division
+loses less than one of those, so the byte-seconds of the largest cluster in a year are priced to within
+10^-20, and sums do not depend on their order.
+"""
+
+from decimal import Decimal
+from fractions import Fraction
+
+from capacity.accounting.resources import CPU, is_bytes, is_gpu
+from capacity.pricing.terms import EXCLUSIVE_CPU
+
+FINE = 10**48
+# More than divisions can lose, and less than any real difference. Adding it before rounding makes an
+# amount that is exactly on a boundary in theory land there in practice.
+SLACK = FINE // 10**18
+HOUR = 3600
+
+_WITHOUT_CENTS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"
+_WITH_THOUSANDTHS = "BHD IQD JOD KWD LYD OMR TND"
+_MINOR_DIGITS = dict.fromkeys(_WITHOUT_CENTS.split(), 0) | dict.fromkeys(_WITH_THOUSANDTHS.split(), 3)
+
+
+def minor_digits(currency: str) -> int:
+    """The decimals of a currency's smallest unit, which is called a cent here whatever its name."""
+    return _MINOR_DIGITS.get(currency, 2)
+
+
+def cent_of(currency: str) -> int:
+    """One cent as a fine amount."""
+    return FINE // int(10 ** minor_digits(currency))
+
+
+def to_fine(amount: Decimal | Fraction) -> int:
+    numerator, denominator = amount.as_integer_ratio()
+    return numerator * FINE // denominator
+
+
+def to_cents(amount: int, cent: int) -> int:
+    """The nearest whole number of cents; a half goes away from zero."""
+    cents = (abs(amount) + SLACK + cent // 2) // cent
+    return cents if amount >= 0 else -cents
+
+
+def from_cents(cents: int, currency: str) -> Decimal:
+    return Decimal(f"{cents}e-{minor_digits(currency)}")
+
+
+def to_decimal(numerator: int, denominator: int = FINE, digits: int = 12) -> Decimal:
+    """A quotient to `digits` places, without trailing zeros. No decimal context is involved."""
+    scale = 10**digits
+    whole, rest = divmod((2 * abs(numerator) * scale + denominator) // (2 * denominator), scale)
+    sign = "-" if numerator < 0 and (whole or rest) else ""
+    return Decimal(f"{sign}{whole}.{rest:0{digits}}".rstrip("0"))
+
+
+def priced_unit(resource: str) -> tuple[int, str]:
+    """How many `Units` of a resource one price is for, and the name of an hour of that."""
+    if resource in (CPU, EXCLUSIVE_CPU):
+        return 1000, "core-hours"
+    if is_bytes(resource):
+        return 2**30, "GiB-hours"
+    return 1, "GPU-hours" if is_gpu(resource) else "unit-hours"
+
+
+def to_hours(resource: str, unit_seconds: int) -> Decimal:
+    return to_decimal(unit_seconds, priced_unit(resource)[0] * HOUR)

@@ -1,0 +1,117 @@
+"""The prices in force in one cluster on one day."""
+
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+from capacity.accounting.consumption import NodeClass
+from capacity.accounting.resources import CPU, MEMORY, STORAGE, is_gpu
+from capacity.pricing.money import HOUR, priced_unit, to_fine
+from capacity.pricing.terms import (
+    ANY_GPU,
+    DEFAULT_CURRENCY,
+    EXCLUSIVE_CPU,
+    HOURS_PER_MONTH,
+    NODE_NAME,
+    NodePrice,
+    Rate,
+    Terms,
+)
+
+# OpenCost's `configs/default.json`, in US dollars.
+DEFAULT_RATES = (
+    Rate(resource=CPU, price=Decimal("0.031611"), per="hour"),
+    Rate(resource=MEMORY, price=Decimal("0.004237"), per="hour"),
+    Rate(resource=ANY_GPU, price=Decimal("0.95"), per="hour"),
+    Rate(resource=STORAGE, price=Decimal("0.04"), per="month"),
+)
+ANY_NODE = NodeClass()
+
+
+class _Offer(NamedTuple):
+    rate: Rate
+    price: int
+
+
+class Tariff:
+    """Prices are fine amounts for one second of one of `Units`. None means that there is no price."""
+
+    def __init__(self, terms: Terms, cluster: str, day: date) -> None:
+        rates = [rate for rate in terms.rates if rate.applies(cluster, day)]
+        node_prices = (each for each in terms.node_prices if each.applies(cluster, day))
+        self._node_prices = sorted(node_prices, key=_precedence, reverse=True)
+        self._static = [each.node_labels for each in terms.static_nodes if each.applies(cluster, day)]
+        # The defaults are dollars, and would be a wrong figure under any other currency's name.
+        self.is_estimate = not rates and not self._node_prices and terms.currency == DEFAULT_CURRENCY
+        self._offers = [
+            _Offer(rate, to_fine(_per_second(rate) / priced_unit(rate.resource)[0]))
+            for rate in sorted(DEFAULT_RATES if self.is_estimate else rates, key=_precedence, reverse=True)
+        ]
+
+    @property
+    def node_label_keys(self) -> set[str]:
+        """The node labels on which some price depends."""
+        selectors = [offer.rate.node_labels for offer in self._offers]
+        selectors += [each.node_labels for each in self._node_prices] + self._static
+        return {key for labels in selectors for key in labels}
+
+    def on_node(self, resource: str, node: NodeClass) -> int | None:
+        if resource != EXCLUSIVE_CPU:
+            for whole in self._node_prices:
+                if _selects(whole.node_labels, node) and (weights := _weights(whole, node)):
+                    if resource not in weights:
+                        return None
+                    share = weights[resource] / sum(weights.values())
+                    return to_fine(_per_second(whole) * share / node.capacity[resource])
+        return self._rate(resource, node)
+
+    def for_cluster(self, resource: str) -> int | None:
+        return self._rate(resource, ANY_NODE)
+
+    def for_storage(self, storage_class: str) -> int | None:
+        return self._rate(STORAGE, ANY_NODE, storage_class)
+
+    def is_static(self, node: NodeClass) -> bool:
+        return any(_selects(labels, node) for labels in self._static)
+
+    def _rate(self, resource: str, node: NodeClass, storage_class: str = "") -> int | None:
+        for name in _names(resource):
+            for rate, price in self._offers:
+                if (
+                    rate.resource == name
+                    and rate.storage_class in ("", storage_class)
+                    and _selects(rate.node_labels, node)
+                ):
+                    return price
+        return None
+
+
+def _names(resource: str) -> tuple[str, ...]:
+    return (resource, ANY_GPU) if is_gpu(resource) else (resource,)
+
+
+def _selects(labels: Mapping[str, str], node: NodeClass) -> bool:
+    return labels.items() <= node.labels.items()
+
+
+def _per_second(priced: Rate | NodePrice) -> Fraction:
+    return Fraction(priced.price) / (HOUR * (HOURS_PER_MONTH if priced.per == "month" else 1))
+
+
+def _weights(whole: NodePrice, node: NodeClass) -> dict[str, Fraction]:
+    """The ratio over the resources that the node has; empty if that leaves nothing to carry the price."""
+    weights = {}
+    for resource, amount in node.capacity.items():
+        name = next((name for name in _names(resource) if name in whole.ratio), None)
+        if name and amount > 0:
+            weights[resource] = Fraction(whole.ratio[name])
+    return weights if any(weights.values()) else {}
+
+
+def _precedence(priced: Rate | NodePrice) -> tuple[bool, int, bool, date, Fraction]:
+    selectors = len(priced.node_labels) + bool(isinstance(priced, Rate) and priced.storage_class)
+    is_one_node = any(key in priced.node_labels for key in (NODE_NAME, "kubernetes.io/hostname"))
+    # The price comes last so that the order in which rates were entered never matters.
+    return is_one_node, selectors, bool(priced.cluster), priced.start or date.min, _per_second(priced)
