@@ -153,8 +153,8 @@ _PRODUCTION_TENANTS = (
         "ml",
         "research",
         (
-            App("inference", pod(container("model", "6", "24Gi", gpus=1)), steps(2, {45: 3}), pool="gpu"),
             App("fine-tune", pod(container("train", "16", "96Gi", gpus=4)), steps(1, {19: 0}), "Job", "gpu"),
+            App("inference", pod(container("model", "6", "24Gi", gpus=1)), steps(2, {45: 3}), pool="gpu"),
             App("pretrain", pod(container("train", "8", "64Gi", gpus=8)), steps(0, {9: 1}), "Job", "gpu"),
         ),
         quota=_quota(64, 384, 20) | {"requests.nvidia.com/gpu": "16"},

@@ -1,0 +1,20 @@
+"""Fills an empty database with the demo."""
+
+import time
+
+from django.db import transaction
+
+from capacity.demo.simulation import snapshots
+from capacity.demo.stories import BLUEPRINTS
+from capacity.history.models import Cluster
+from capacity.history.record import record_snapshot
+
+
+@transaction.atomic
+def load_demo(now: int | None = None) -> None:
+    """Records three months of snapshots, the last of them at `now`."""
+    now = int(time.time()) if now is None else now
+    for blueprint in BLUEPRINTS:
+        cluster = Cluster.objects.create(name=blueprint.name)
+        for snapshot in snapshots(blueprint, now):
+            record_snapshot(cluster, snapshot)
