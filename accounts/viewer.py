@@ -1,6 +1,6 @@
 """Who is asking, as plain values that `capacity.reports` resolves against stored clusters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -10,20 +10,66 @@ class Grant:
     cluster_id: int | None = None
     namespace: str | None = None
 
+    def covers(self, cluster_id: int, namespace: str) -> bool:
+        return self.cluster_id in (None, cluster_id) and self.namespace in (None, namespace)
+
+    def overlap(self, other: "Grant") -> "Grant | None":
+        """What both allow, if anything."""
+        clusters = {self.cluster_id, other.cluster_id} - {None}
+        namespaces = {self.namespace, other.namespace} - {None}
+        if len(clusters) > 1 or len(namespaces) > 1:
+            return None
+        return Grant(next(iter(clusters), None), next(iter(namespaces), None))
+
+
+EVERYTHING = (Grant(),)
+
 
 @dataclass(frozen=True)
 class Viewer:
     """Sees the union of its grants and of what its teams own. With neither, it sees nothing."""
 
     name: str
-    role: str  # `admin`, `finance`, `viewer` or `agent`
+    role: str  # `admin`, `finance`, `viewer` or `agent`; empty for a visitor who has not signed in
     grants: tuple[Grant, ...] = ()
     team_ids: tuple[int, ...] = ()
+    # Of what its teams own, the viewer sees only this part: a token can be narrower than its owner.
+    team_limits: tuple[Grant, ...] = EVERYTHING
+    # Set for an agent alone, which may post reports for this cluster and read nothing.
+    agent_cluster_id: int | None = None
 
     @property
     def sees_everything(self) -> bool:
         return Grant() in self.grants
 
+    @property
+    def can_read(self) -> bool:
+        return self.role in ("admin", "finance", "viewer")
+
+    @property
+    def is_finance(self) -> bool:
+        """Rates and statements concern every tenant, so a narrowed finance token only reads."""
+        return self.role in ("admin", "finance") and self.sees_everything
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == "admin" and self.sees_everything
+
+    def sees_cluster(self, cluster_id: int) -> bool:
+        """Whether it sees all of that cluster, and so its nodes' tenants and its idle cost too."""
+        return self.sees_everything or Grant(cluster_id) in self.grants
+
+    def narrowed(self, limits: tuple[Grant, ...]) -> "Viewer":
+        return replace(
+            self, grants=_overlaps(self.grants, limits), team_limits=_overlaps(self.team_limits, limits)
+        )
+
+
+def _overlaps(left: tuple[Grant, ...], right: tuple[Grant, ...]) -> tuple[Grant, ...]:
+    return tuple(dict.fromkeys(both for one in left for other in right if (both := one.overlap(other))))
+
+
+ANONYMOUS = Viewer(name="anonymous", role="")
 
 # Whoever runs `ullage` on the server can read the database anyway.
-OPERATOR = Viewer(name="command line", role="admin", grants=(Grant(),))
+OPERATOR = Viewer(name="command line", role="admin", grants=EVERYTHING)

@@ -1,0 +1,35 @@
+"""Records who changed rates, statements, access or clusters."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from accounts.models import AuditEntry
+from accounts.viewer import Viewer
+
+
+def record(
+    actor: Viewer | str, action: str, subject: object, details: Mapping[str, Any] | None = None
+) -> AuditEntry:
+    """Call it in the transaction that makes the change, so that both are stored or neither is.
+
+    `action` reads `noun.verb`, such as `rate.create`. `details` may hold decimals and dates, never a secret.
+    """
+    name = actor if isinstance(actor, str) else actor.name
+    return AuditEntry.objects.create(
+        actor=name, action=action, subject=str(subject), details=dict(details or {})
+    )
+
+
+def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
+    """The details of an update: each value that differs, as it was and as it is."""
+    return {key: {"from": before.get(key), "to": new} for key, new in after.items() if before.get(key) != new}
+
+
+def entries(q: str = "", action: str = "") -> QuerySet[AuditEntry]:
+    """Newest first. `q` is looked for in actor and subject; `action` is a whole action, or just its noun."""
+    found = AuditEntry.objects.all()
+    if action:
+        found = found.filter(Q(action=action) | Q(action__startswith=f"{action}."))
+    return found.filter(Q(actor__icontains=q) | Q(subject__icontains=q)) if q else found

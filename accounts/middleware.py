@@ -1,0 +1,40 @@
+"""Gives every request its viewer, and closes every page to those who have not signed in."""
+
+from typing import Any
+
+from django.contrib.auth import logout
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.utils.cache import patch_cache_control
+
+from accounts.access import is_admitted, viewer_of_user
+from accounts.guards import ViewerRequest
+from accounts.models import User
+from accounts.sso.standing import in_good_standing
+from accounts.viewer import ANONYMOUS
+
+
+class ViewerMiddleware(LoginRequiredMiddleware):
+    """A page opts out with `login_not_required`. API routes are closed by their permission classes."""
+
+    def process_request(self, request: ViewerRequest) -> None:
+        request.viewer = ANONYMOUS
+        if isinstance(request.user, User):
+            if in_good_standing(request.user) and is_admitted(
+                request.user, viewer := viewer_of_user(request.user)
+            ):
+                request.viewer = viewer
+            else:
+                logout(request)
+
+    def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
+        if "HX-Request" in request.headers:
+            # htmx would follow a redirect, and put the sign-in form into a corner of the old page.
+            return HttpResponse(status=401, headers={"HX-Refresh": "true"})
+        return super().handle_no_permission(request, view_func)
+
+    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        if "Cache-Control" not in response:  # a shared cache must not hand one tenant's reply to another
+            patch_cache_control(response, private=True, no_cache=True)
+        return response

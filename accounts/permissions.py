@@ -1,0 +1,55 @@
+"""Who may call a route of the REST API. What they then see is decided by `request.viewer`."""
+
+from typing import Any
+
+from rest_framework.permissions import SAFE_METHODS, BasePermission
+from rest_framework.request import Request
+
+
+class CanRead(BasePermission):
+    """The default: any person or token but a node agent's."""
+
+    message = "An agent token can only post node reports. Use a token with the viewer role."
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return bool(request.viewer.can_read)
+
+
+class SeesEverything(BasePermission):
+    message = "This covers every tenant, so it needs access to all clusters and namespaces."
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return bool(request.viewer.can_read and request.viewer.sees_everything)
+
+
+class IsFinance(BasePermission):
+    message = "This needs the finance or administrator role, with access to all clusters and namespaces."
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return bool(request.viewer.is_finance)
+
+
+class IsFinanceOrReadOnly(IsFinance):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return bool(request.viewer.can_read if request.method in SAFE_METHODS else request.viewer.is_finance)
+
+
+class IsAdmin(BasePermission):
+    message = "This needs the administrator role."
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return bool(request.viewer.is_admin)
+
+
+class IsAdminOrReadOnly(IsAdmin):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return bool(request.viewer.can_read if request.method in SAFE_METHODS else request.viewer.is_admin)
+
+
+class IsAgent(BasePermission):
+    """The view must still compare the report's cluster with `request.viewer.agent_cluster_id`."""
+
+    message = "Node reports need an agent token: `ullage token create --role agent --cluster NAME`."
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return bool(request.viewer.role == "agent")

@@ -1,0 +1,119 @@
+"""Changes to teams and to the mapping of groups, each audited."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.db import transaction
+from django.db.models import ProtectedError
+
+from accounts import audit
+from accounts.errors import AccountError, validating
+from accounts.models import GroupMapping, Team, TeamGrant, User
+from accounts.viewer import Grant, Viewer
+
+
+@transaction.atomic
+def save_team(
+    actor: Viewer,
+    team: Team,
+    *,
+    name: str | None = None,
+    members: Iterable[User] | None = None,
+    grants: Iterable[Grant] | None = None,
+) -> Team:
+    """Creates or updates. What is left out stays as it is."""
+    before = _describe_team(team) if team.pk else None
+    team.name = team.name if name is None else name.strip()
+    with validating("name"):
+        team.full_clean()
+    team.save()
+    if members is not None:
+        team.members.set(members)
+    if grants is not None:
+        _replace_grants(team, list(dict.fromkeys(grants)))
+    _record(actor, "team", team, before, _describe_team(team))
+    return team
+
+
+def grants_of(team: Team) -> list[Grant]:
+    return [Grant(grant.cluster_id, grant.namespace or None) for grant in team.grants.all()]
+
+
+@transaction.atomic
+def delete_team(actor: Viewer, team: Team) -> None:
+    audit.record(actor, "team.delete", team, _describe_team(team))
+    try:
+        team.delete()
+    except ProtectedError:
+        raise AccountError(
+            f"Team {team} pays, or has paid, for namespaces. Remove it from the owners first, "
+            "or keep it and take its members out."
+        ) from None
+
+
+@transaction.atomic
+def save_mapping(
+    actor: Viewer, mapping: GroupMapping, *, teams: Iterable[Team] | None = None, **values: Any
+) -> GroupMapping:
+    """`values` are any of `group`, `role` and `all_namespaces`."""
+    before = _describe_mapping(mapping) if mapping.pk else None
+    for field, value in values.items():
+        setattr(mapping, field, value)
+    with validating("group"):
+        mapping.full_clean()
+    mapping.save()
+    if teams is not None:
+        mapping.teams.set(teams)
+    _record(actor, "group", mapping, before, _describe_mapping(mapping))
+    return mapping
+
+
+@transaction.atomic
+def delete_mapping(actor: Viewer, mapping: GroupMapping) -> None:
+    audit.record(actor, "group.delete", mapping, _describe_mapping(mapping))
+    mapping.delete()
+
+
+def team_named(name: str) -> Team:
+    try:
+        return Team.objects.get(name=name)
+    except Team.DoesNotExist:
+        known = ", ".join(Team.objects.values_list("name", flat=True)[:20]) or "none yet"
+        raise AccountError(f"There is no team {name!r} (teams: {known}). Add it on the Teams page.") from None
+
+
+def _replace_grants(team: Team, grants: list[Grant]) -> None:
+    if Grant() in grants:  # two fields left blank by mistake must not show a team everything
+        raise AccountError("A grant needs a namespace, a cluster or both.", "grants")
+    rows = [TeamGrant(team=team, cluster_id=g.cluster_id, namespace=g.namespace or "") for g in grants]
+    with validating("grants"):
+        for row in rows:
+            TeamGrant._meta.get_field("namespace").run_validators(row.namespace)
+    TeamGrant.objects.filter(team=team).delete()
+    TeamGrant.objects.bulk_create(rows)
+
+
+def _record(
+    actor: Viewer, noun: str, subject: object, before: dict[str, Any] | None, after: dict[str, Any]
+) -> None:
+    if before is None:
+        audit.record(actor, f"{noun}.create", subject, after)
+    elif changed := audit.changes(before, after):
+        audit.record(actor, f"{noun}.update", subject, changed)
+
+
+def _describe_team(team: Team) -> dict[str, Any]:
+    return {
+        "name": team.name,
+        "members": list(team.members.values_list("username", flat=True)),
+        "grants": list(team.grants.values("cluster_id", "namespace")),
+    }
+
+
+def _describe_mapping(mapping: GroupMapping) -> dict[str, Any]:
+    return {
+        "group": mapping.group,
+        "role": mapping.role,
+        "all_namespaces": mapping.all_namespaces,
+        "teams": list(mapping.teams.values_list("name", flat=True)),
+    }

@@ -1,0 +1,66 @@
+"""Signing in with a password or a link."""
+
+import time
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LoginView
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET
+
+from accounts import audit, links
+from accounts.forms import SignInForm
+from accounts.models import User
+
+LINK_USED_AT = "link_used_at"
+
+
+class SignInView(LoginView):
+    template_name = "accounts/login.html"
+    form_class = SignInForm
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        provider = settings.ULLAGE_OIDC_NAME if settings.ULLAGE_OIDC_ISSUER else None
+        return super().get_context_data(provider=provider, **kwargs)
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        sign_in(self.request, form.get_user(), "password")
+        return redirect(self.get_success_url())
+
+    def form_invalid(self, form: Any) -> HttpResponse:
+        response = super().form_invalid(form)
+        if form.wait_seconds:
+            response.status_code = 429
+            response["Retry-After"] = form.wait_seconds
+        return response
+
+
+@login_not_required
+@never_cache
+@require_GET  # link checkers send HEAD, which must not use the link up
+def login_link(request: HttpRequest) -> HttpResponse:
+    user = links.redeem_login_link(request.GET.get("key", ""))
+    if user:
+        sign_in(request, user, "link")
+        request.session[LINK_USED_AT] = time.time()
+    elif not request.user.is_authenticated:
+        return refusal(
+            request,
+            "This sign-in link has been used or has expired. Run `ullage login-link` on the server, "
+            "or ask an administrator, for a new one.",
+        )
+    return redirect(settings.LOGIN_REDIRECT_URL)
+
+
+def sign_in(request: HttpRequest, user: User, method: str) -> None:
+    login(request, user)
+    request.session.clear_expired()
+    audit.record(user.username, "user.sign-in", user, {"method": method})
+
+
+def refusal(request: HttpRequest, reason: str, status: int = 403) -> HttpResponse:
+    return render(request, "accounts/refused.html", {"reason": reason}, status=status)
