@@ -97,7 +97,7 @@ def _read(path: Path) -> _File:
         mark = getattr(error, "problem_mark", None)
         where = f" (line {mark.line + 1})" if mark else ""
         raise ConfigError(
-            f"{path} is not a valid kubeconfig{where}. Check it with `kubectl config view --kubeconfig {path}`."
+            f"{path} is not a valid kubeconfig{where}. Check it with `kubectl config view`."
         ) from None
 
 
