@@ -1,0 +1,1 @@
+"""Reading rates and owners from a spreadsheet's CSV, however it was saved."""

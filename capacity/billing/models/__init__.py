@@ -1,0 +1,38 @@
+"""What people decide (entries, and the book they are kept in) and what closing a month freezes."""
+
+from capacity.billing.models.book import Book
+from capacity.billing.models.corrections import Correction
+from capacity.billing.models.entry import DatedEntry, Entry
+from capacity.billing.models.owners import OwnershipRule
+from capacity.billing.models.prices import NodePrice, Rate, StaticNodes
+from capacity.billing.models.sharing import FixedSum, Invoice, Markup, SharedNamespace
+from capacity.billing.models.statements import (
+    DetailBlock,
+    FileBlock,
+    Statement,
+    StatementFile,
+    StatementLine,
+)
+from capacity.billing.models.tags import PoolBudget, QuotaTag
+
+__all__ = [
+    "Book",
+    "Correction",
+    "DatedEntry",
+    "DetailBlock",
+    "Entry",
+    "FileBlock",
+    "FixedSum",
+    "Invoice",
+    "Markup",
+    "NodePrice",
+    "OwnershipRule",
+    "PoolBudget",
+    "QuotaTag",
+    "Rate",
+    "SharedNamespace",
+    "Statement",
+    "StatementFile",
+    "StatementLine",
+    "StaticNodes",
+]

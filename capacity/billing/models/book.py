@@ -1,0 +1,32 @@
+"""The settings that hold for every price."""
+
+from django.core.validators import RegexValidator
+from django.db import models
+
+from capacity.pricing.terms import DEFAULT_CURRENCY
+
+
+class Book(models.Model):
+    """There is one row. Every change to billing locks it, so changes are checked one at a time."""
+
+    currency = models.CharField(
+        max_length=3,
+        default=DEFAULT_CURRENCY,
+        validators=[RegexValidator(r"\A[A-Z]{3}\Z", "Write a three-letter code in capitals, such as EUR.")],
+        help_text="An ISO 4217 code, such as EUR. Changing it converts nothing.",
+    )
+    issuer = models.CharField(
+        max_length=200, default="Platform team", help_text="Who sends the bill, as files name them."
+    )
+
+    def __str__(self) -> str:
+        return f"{self.issuer}, in {self.currency}"
+
+    @classmethod
+    def current(cls) -> "Book":
+        return cls.objects.filter(pk=1).first() or cls(pk=1)
+
+    @classmethod
+    def locked(cls) -> "Book":
+        """Held until the surrounding transaction ends."""
+        return cls.objects.select_for_update().get_or_create(pk=1)[0]

@@ -1,0 +1,160 @@
+"""Prices: for a resource, or for a whole node."""
+
+from decimal import Decimal, InvalidOperation
+from typing import cast
+
+from django.core.exceptions import ValidationError
+from django.db import models
+
+from capacity.accounting.resources import (
+    CPU,
+    EPHEMERAL_STORAGE,
+    MANAGEMENT_CPU,
+    MEMORY,
+    STORAGE,
+    is_bytes,
+    is_extended,
+    is_gpu,
+    is_hugepages,
+)
+from capacity.billing.fields import LABEL_KEY, ExactDecimalField, PairsField, parse_pairs, validate_amount
+from capacity.billing.models.entry import DatedEntry
+from capacity.pricing import terms
+
+PER = [("hour", "hour"), ("month", f"month ({terms.HOURS_PER_MONTH} hours)")]
+_NODE_LABELS_HELP = (
+    "Only on nodes with these labels, such as node.kubernetes.io/instance-type=m5.large. "
+    f"For one node, write {terms.NODE_NAME}=NAME."
+)
+
+
+def _is_node_resource(name: str) -> bool:
+    named = LABEL_KEY.fullmatch(name) is not None and (is_extended(name) or is_hugepages(name))
+    return name in (CPU, MEMORY, EPHEMERAL_STORAGE) or (named and name != MANAGEMENT_CPU)
+
+
+def validate_resource(name: str) -> None:
+    if name == MANAGEMENT_CPU:
+        raise ValidationError("Management CPU has no price of its own: it is part of reserved CPU.")
+    if not _is_node_resource(name) and name not in (STORAGE, terms.EXCLUSIVE_CPU, terms.ANY_GPU):
+        raise ValidationError(
+            f"{name!r} is not a resource. Use cpu, cpu-exclusive, memory, storage, "
+            "or an extended resource's full name, such as nvidia.com/gpu."
+        )
+
+
+def unit_of(resource: str) -> str:
+    """What one of `resource` is, to its price."""
+    if resource in (CPU, terms.EXCLUSIVE_CPU):
+        return "core"
+    return "GiB" if is_bytes(resource) else "GPU" if is_gpu(resource) else "unit"
+
+
+def parse_ratio(text: str) -> dict[str, Decimal]:
+    weights = {}
+    for name, weight in parse_pairs(text).items():
+        if not _is_node_resource(name):
+            raise ValidationError(f"{name!r} is not a resource of a node, such as cpu or nvidia.com/gpu.")
+        try:
+            weights[name] = Decimal(weight)
+        except InvalidOperation:
+            raise ValidationError(f"{weight!r} is not a number. Write it like cpu=3,memory=1.") from None
+        validate_amount(weights[name])
+    if not any(weights.values()):
+        raise ValidationError("At least one weight must be above zero, as in cpu=3,memory=1.")
+    return weights
+
+
+class Rate(DatedEntry):
+    shown = ("resource", "price", "per", "start", "end", "cluster", "node_labels", "storage_class")
+    subject = ("resource", "cluster_id", "node_labels", "storage_class")
+
+    resource = models.CharField(
+        max_length=317,
+        validators=[validate_resource],
+        help_text="cpu, cpu-exclusive, memory, storage, or a name such as nvidia.com/gpu.",
+    )
+    price = ExactDecimalField(validators=[validate_amount], help_text="For one core, GiB or unit.")
+    per = models.CharField(max_length=5, choices=PER)
+    node_labels = PairsField(max_length=1000, blank=True, help_text=_NODE_LABELS_HELP)
+    storage_class = models.CharField(max_length=253, blank=True, help_text="For storage only.")
+
+    class Meta:
+        ordering = ("resource", "id")
+
+    def __str__(self) -> str:
+        only = self.node_labels or self.storage_class
+        what = f"{self.resource} ({only})" if only else self.resource
+        return self.describe(f"{what} at {self.price:f} per {self.unit} per {self.per}")
+
+    @property
+    def unit(self) -> str:
+        return unit_of(self.resource)
+
+    def clean(self) -> None:
+        super().clean()
+        if self.storage_class and self.resource != STORAGE:
+            raise ValidationError({"storage_class": "Only storage has a class. Leave this empty."})
+        if self.node_labels and self.resource == STORAGE:
+            raise ValidationError(
+                {"node_labels": "Storage is priced by class, not by node. Leave this empty."}
+            )
+
+    def as_term(self) -> terms.Rate:
+        return terms.Rate(
+            resource=self.resource,
+            price=self.price,
+            per=cast(terms.Per, self.per),
+            node_labels=parse_pairs(self.node_labels),
+            storage_class=self.storage_class,
+            **self.dating,
+        )
+
+
+class NodePrice(DatedEntry):
+    shown = ("node_labels", "price", "per", "ratio", "start", "end", "cluster")
+    subject = ("cluster_id", "node_labels")
+
+    node_labels = PairsField(max_length=1000, blank=True, help_text=_NODE_LABELS_HELP)
+    price = ExactDecimalField(validators=[validate_amount], help_text="For one whole node.")
+    per = models.CharField(max_length=5, choices=PER)
+    ratio = PairsField(
+        max_length=1000,
+        validators=[parse_ratio],
+        help_text="How the price is split. cpu=3,memory=1 puts three quarters on CPU.",
+    )
+
+    class Meta:
+        ordering = ("node_labels", "id")
+
+    def __str__(self) -> str:
+        return self.describe(f"nodes ({self.node_labels or 'all'}) at {self.price:f} per {self.per}")
+
+    def as_term(self) -> terms.NodePrice:
+        return terms.NodePrice(
+            price=self.price,
+            per=cast(terms.Per, self.per),
+            ratio=parse_ratio(self.ratio),
+            node_labels=parse_pairs(self.node_labels),
+            **self.dating,
+        )
+
+
+class StaticNodes(DatedEntry):
+    """Nodes known to run the static CPU policy: eligible CPUs are billed as exclusive without an agent."""
+
+    shown = ("node_labels", "start", "end", "cluster")
+    subject = ("cluster_id", "node_labels")
+    takes_over = False
+
+    node_labels = PairsField(max_length=1000, blank=True, help_text=_NODE_LABELS_HELP)
+
+    class Meta:
+        ordering = ("node_labels", "id")
+        verbose_name = "static-policy declaration"
+
+    def __str__(self) -> str:
+        return self.describe(f"nodes ({self.node_labels or 'all'}) with the static CPU policy")
+
+    def as_term(self) -> terms.StaticNodes:
+        return terms.StaticNodes(node_labels=parse_pairs(self.node_labels), **self.dating)
