@@ -96,7 +96,7 @@ def pod_meters(shape: Shape, figures: Footprint, pinning: Pinning | None) -> Met
     meters = {part: chargeable(getattr(figures.breakdown, part)) for part in REQUEST_PARTS}
     request = figures.requests.get(CPU, 0)
     split = cpu_split(request=request, eligible=running_eligible_cpus(shape), pinning=pinning, is_bound=True)
-    if exclusive := request - split.shared:
+    if exclusive := min(request, 1000 * split.exclusive):
         meters[ELIGIBLE if split.is_inferred else PINNED] = {CPU: exclusive}
     return {part: amounts for part, amounts in meters.items() if amounts}
 

@@ -10,7 +10,7 @@ IdleMode = Literal["separate", "share"]
 
 # Keys that the daily summaries can answer, and keys that need the pods' spans.
 ACCOUNT_KEYS = ("cluster", "namespace", "team", "cost-center")
-POD_KEYS = ("node", "workload", "pod", "container")
+POD_KEYS = ("workload", "pod", "uid", "container", "node")  # in the order in which cents are handed down
 LABEL_PREFIX = "label:"
 
 
@@ -43,5 +43,15 @@ class CostQuery:
 
     @property
     def pod_keys(self) -> tuple[str, ...]:
-        """The keys in use that divide a namespace, in a fixed order."""
-        return tuple(sorted({*self.group_by, *self.where} - set(ACCOUNT_KEYS)))
+        """The levels by which a namespace's cents are divided.
+
+        A pod comes below its workload even where workloads are not shown, so that it has the same cents
+        in every view, and a workload's pods add up to it.
+        """
+        wanted = {*self.group_by, *self.where}
+        if "uid" in wanted:
+            wanted.add("pod")
+        if "pod" in wanted:
+            wanted.add("workload")
+        labels = sorted(key for key in wanted if key.startswith(LABEL_PREFIX))
+        return (*(key for key in POD_KEYS if key in wanted), *labels)

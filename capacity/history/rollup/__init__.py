@@ -1,0 +1,1 @@
+"""Turns spans into resource-seconds, and keeps them summed by day."""

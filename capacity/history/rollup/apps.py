@@ -1,0 +1,5 @@
+from django.apps import AppConfig
+
+
+class RollupConfig(AppConfig):
+    name = "capacity.history.rollup"

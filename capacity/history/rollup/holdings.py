@@ -1,0 +1,102 @@
+"""The pods that held a node during a stretch, read a chunk at a time."""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from itertools import islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from capacity.accounting.consumption import Meters, chargeable, container_meters, pod_meters
+from capacity.accounting.exclusive import Pinning
+from capacity.accounting.footprint import Footprint
+from capacity.accounting.pods import Shape
+from capacity.accounting.tally import HOLDING
+from capacity.history.models import LabelSet, PodShape, PodSpan
+from capacity.history.rollup.scene import Scene
+
+_CHUNK = 2000
+_MOST_PROFILES = 5000
+_FIGURES = ("shape_id", "pinning", "start", "end", "namespace", "node")
+_IDENTITY = ("workload", "name", "uid", "claims", "label_set_id")
+
+
+class Profile:
+    """What a pod holds each second. Pods with the same shape and pinning share one."""
+
+    def __init__(self, shape: Shape, figures: Footprint, pinning: Pinning | None) -> None:
+        self._source = shape, figures, pinning
+        self.requests = chargeable(figures.requests)
+        self.meters = pod_meters(shape, figures, pinning)
+
+    @cached_property
+    def containers(self) -> dict[str, Meters]:
+        return container_meters(*self._source)
+
+
+class Holding(NamedTuple):
+    profile: Profile
+    start: int  # cut to the stretch
+    end: int
+    namespace: str
+    node: str
+
+
+class Identity(NamedTuple):
+    workload: str
+    name: str
+    uid: str
+    claims: tuple[str, ...]
+    labels: dict[str, str]
+
+
+def holdings(scene: Scene) -> Iterator[Holding]:
+    for chunk in _chunks(scene, _FIGURES, None):
+        yield from (holding for holding, _ in chunk)
+
+
+def pod_holdings(
+    scene: Scene, namespaces: Collection[str] | None, *, with_labels: bool
+) -> Iterator[tuple[Holding, Identity]]:
+    for chunk in _chunks(scene, _FIGURES + _IDENTITY, namespaces):
+        labels = {}
+        if with_labels:
+            wanted = LabelSet.objects.filter(id__in={row[-1] for _, row in chunk})
+            labels = dict(wanted.values_list("id", "labels"))
+        for holding, (*_, workload, name, uid, claims, label_set) in chunk:
+            mounted = tuple(msgspec.json.decode(claims)) if claims else ()
+            yield holding, Identity(workload, name, uid, mounted, labels.get(label_set, {}))
+
+
+def _chunks(
+    scene: Scene, fields: tuple[str, ...], namespaces: Collection[str] | None
+) -> Iterator[list[tuple[Holding, tuple[Any, ...]]]]:
+    spans = PodSpan.objects.filter(cluster=scene.cluster, standing__in=HOLDING).during(scene.start, scene.end)
+    if namespaces is not None:
+        spans = spans.filter(namespace__in=namespaces)
+    rows = spans.values_list(*fields).iterator(_CHUNK)
+    profiles: dict[tuple[int, str], Profile] = {}
+    while chunk := list(islice(rows, _CHUNK)):
+        if len(profiles) > _MOST_PROFILES:
+            profiles.clear()
+        profiles |= _profiles({row[:2] for row in chunk} - profiles.keys())
+        result = []
+        for row in chunk:
+            start, end = max(row[2], scene.start), scene.end if row[3] is None else min(row[3], scene.end)
+            if start < end:
+                result.append((Holding(profiles[row[:2]], start, end, row[4], row[5]), row))
+        yield result
+
+
+def _profiles(keys: set[tuple[int, str]]) -> dict[tuple[int, str], Profile]:
+    stored = PodShape.objects.filter(id__in={shape_id for shape_id, _ in keys})
+    shapes = {
+        shape_id: (msgspec.json.decode(shape, type=Shape), msgspec.convert(footprint, Footprint))
+        for shape_id, shape, footprint in stored.values_list("id", "shape", "footprint")
+    }
+    return {
+        (shape_id, pinning): Profile(
+            *shapes[shape_id], msgspec.json.decode(pinning, type=Pinning) if pinning else None
+        )
+        for shape_id, pinning in keys
+    }

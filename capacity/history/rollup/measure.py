@@ -1,0 +1,135 @@
+"""Spans to resource-seconds, for any stretch that ends no later than the cluster's last snapshot."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+
+from capacity.accounting.consumption import Consumption, NodeTime, Tenant, add_meters, chargeable
+from capacity.accounting.objects import Quota
+from capacity.accounting.quota import ceiling, pod_key
+from capacity.accounting.resources import CPU, Units, add_into, difference, to_units
+from capacity.history.models import Cluster
+from capacity.history.rollup.holdings import holdings
+from capacity.history.rollup.scene import Classed, Labelled, Scene, claim_size
+from capacity.history.rollup.timeline import Interval, Levels, Timeline
+
+Ceilings = dict[str, Units]  # by `requests` or `limits`
+
+
+def measure(cluster: Cluster, start: int, end: int, *, by_node: bool = False) -> Consumption:
+    return _Meter(Scene(cluster, start, end, by_node=by_node)).run()
+
+
+class _Meter:
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._used = Consumption(omitted_labels=scene.omitted_labels)
+        self._on_node: dict[str, Levels] = defaultdict(Levels)
+        self._in_namespace: dict[str, Levels] = defaultdict(Levels)
+
+    def run(self) -> Consumption:
+        scene = self._scene
+        self._add_pods()
+        for node in {*scene.nodes, *self._on_node}:
+            self._add_node(node)
+        quotas = scene.quotas()
+        for namespace in {*scene.namespaces, *self._in_namespace, *quotas}:
+            self._add_namespace(namespace, quotas.get(namespace, []))
+        for start, end, claim in scene.claims():
+            for first, last, labelled in scene.namespace_labels(claim.namespace, start, end):
+                storage = self._tenant(claim.namespace, labelled).storage
+                add_into(storage, {claim.storage_class: claim_size(claim)}, last - first)
+        return self._used
+
+    def _add_pods(self) -> None:
+        scene = self._scene
+        for profile, start, end, namespace, node in holdings(scene):
+            self._on_node[node].hold(start, end, profile.requests)
+            self._in_namespace[namespace].hold(start, end, profile.requests)
+            for since, until, labelled in scene.namespace_labels(namespace, start, end):
+                held = self._tenant(namespace, labelled).held
+                for first, last, classed in scene.node_classes(node, since, until):
+                    if classed.id not in held:
+                        held[classed.id] = {}
+                        self._nodes(classed)
+                    add_meters(held[classed.id], profile.meters, last - first)
+
+    def _add_node(self, name: str) -> None:
+        """Idle and overcommit are taken node by node at each instant: one never offsets the other."""
+        scene = self._scene
+        levels = self._on_node.pop(name, None) or Levels()
+        versions = scene.nodes.get(name, Timeline())
+        # A missing allocatable is the capacity, as the API server would default it.
+        room = Timeline(
+            (start, end, (chargeable(node.capacity), chargeable(node.allocatable or node.capacity)))
+            for start, end, node in versions.versions
+        )
+        for since, until, held in levels.steps(scene.start, scene.end):
+            for start, end, sizes in room.split(since, until):
+                if sizes is None and not held:
+                    continue
+                capacity, allocatable = sizes or ({}, {})
+                # Some virtual nodes offer more than their capacity. A node costs only the latter.
+                allocatable = {name: min(capacity.get(name, 0), most) for name, most in allocatable.items()}
+                for first, last, classed in scene.node_classes(name, start, end):
+                    nodes = self._nodes(classed)
+                    add_into(nodes.reserved, difference(capacity, allocatable), last - first)
+                    add_into(nodes.idle, _excess(allocatable, held), last - first)
+                    add_into(nodes.overcommit, _excess(held, allocatable), last - first)
+
+    def _add_namespace(self, name: str, quotas: list[Interval[Quota]]) -> None:
+        scene = self._scene
+        levels = self._in_namespace.pop(name, None) or Levels()
+        ceilings = Timeline(_ceilings(quotas))
+        exists = scene.namespaces.get(name, Timeline())
+        for since, until, held in levels.steps(scene.start, scene.end):
+            for start, end, labelled in scene.namespace_labels(name, since, until):
+                for first, last, hard in ceilings.split(start, end):
+                    for side, amounts in (hard or {}).items():
+                        unused = self._tenant(name, labelled).unused_quota
+                        add_into(unused.setdefault(side, {}), _excess(amounts, held), last - first)
+                # A budget runs for as long as the namespace is known to exist.
+                if seconds := sum(b - a for a, b, known in exists.split(start, end) if known or held):
+                    cpu_levels = self._tenant(name, labelled).cpu_levels
+                    cpu_levels[held.get(CPU, 0)] = cpu_levels.get(held.get(CPU, 0), 0) + seconds
+
+    def _tenant(self, namespace: str, labelled: Labelled) -> Tenant:
+        if labelled.id not in self._used.tenants:
+            self._used.tenants[labelled.id] = Tenant(namespace, labelled.labels)
+        return self._used.tenants[labelled.id]
+
+    def _nodes(self, classed: Classed) -> NodeTime:
+        if classed.id not in self._used.nodes:
+            self._used.nodes[classed.id] = NodeTime(classed.node_class)
+        return self._used.nodes[classed.id]
+
+
+def _excess(amounts: Mapping[str, int], over: Mapping[str, int]) -> Units:
+    return {name: left for name, amount in amounts.items() if (left := amount - over.get(name, 0)) > 0}
+
+
+def _ceilings(quotas: list[Interval[Quota]]) -> Iterator[Interval[Ceilings]]:
+    """The smallest unscoped `hard` of each key over time. A change in `status.used` alone changes nothing."""
+    waiting = sorted(quotas, key=lambda quota: quota[0], reverse=True)
+    active: list[Interval[Quota]] = []
+    latest: Interval[Ceilings] | None = None
+    for start, end in pairwise(sorted({at for quota in quotas for at in quota[:2]})):
+        while waiting and waiting[-1][0] <= start:
+            active.append(waiting.pop())
+        active = [quota for quota in active if quota[1] > start]
+        ceilings = _ceilings_of([quota for _, _, quota in active])
+        if latest and latest[2] != ceilings:
+            yield latest
+            latest = None
+        latest = (latest[0] if latest else start, end, ceilings)
+    if latest:
+        yield latest
+
+
+def _ceilings_of(quotas: list[Quota]) -> Ceilings:
+    ceilings: Ceilings = {}
+    for key in {pod_key(key) for quota in quotas for key in quota.hard}:
+        side, _, resource = (key or "").partition(".")
+        if key and side in ("requests", "limits") and (hard := ceiling(quotas, key)):
+            ceilings.setdefault(side, {}).update(chargeable(to_units({resource: hard})))
+    return ceilings

@@ -1,0 +1,79 @@
+"""What `measure` sums by namespace, pod by pod."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from capacity.accounting.objects import Claim
+from capacity.history.rollup.holdings import Identity, Profile, pod_holdings
+from capacity.history.rollup.scene import Classed, Scene, claim_size
+from capacity.history.rollup.timeline import Interval
+
+
+class Place(NamedTuple):
+    namespace: str
+    namespace_labels: dict[str, str]
+    node: str = ""
+    pod: Identity | None = None
+
+
+class PodPiece(NamedTuple):
+    """Seconds in which neither a pod's figures, nor its node's class, nor its namespace's labels changed."""
+
+    place: Place
+    classed: Classed
+    profile: Profile
+    seconds: int
+
+
+class ClaimPiece(NamedTuple):
+    """A pod's part of a claim or, where the place has no pod, the time in which none mounted it."""
+
+    place: Place
+    claim: Claim
+    byte_seconds: int
+
+
+def pieces(
+    scene: Scene, namespaces: Collection[str] | None = None, *, with_labels: bool = False
+) -> Iterator[PodPiece | ClaimPiece]:
+    mounts: dict[tuple[str, str], list[Interval[Place]]] = defaultdict(list)
+    for holding, pod in pod_holdings(scene, namespaces, with_labels=with_labels):
+        profile, since, until, namespace, node = holding
+        for start, end, labelled in scene.namespace_labels(namespace, since, until):
+            place = Place(namespace, labelled.labels, node, pod)
+            for first, last, classed in scene.node_classes(node, start, end):
+                yield PodPiece(place, classed, profile, last - first)
+            for name in set(pod.claims):
+                mounts[namespace, name].append((start, end, place))
+    for since, until, claim in scene.claims():
+        if namespaces is None or claim.namespace in namespaces:
+            for start, end, labelled in scene.namespace_labels(claim.namespace, since, until):
+                unmounted = Place(claim.namespace, labelled.labels)
+                yield from _divide(claim, (start, end, unmounted), mounts[claim.namespace, claim.name])
+
+
+def _divide(claim: Claim, whole: Interval[Place], mounts: list[Interval[Place]]) -> Iterator[ClaimPiece]:
+    """Divides a claim evenly, at each instant, among the pods that mount it."""
+    since, until, unmounted = whole
+    mounts = [(max(a, since), min(b, until), place) for a, b, place in mounts if a < until and b > since]
+    changes = dict.fromkeys((since, until), 0)
+    for start, end, _ in mounts:
+        changes[start] = changes.get(start, 0) + 1
+        changes[end] = changes.get(end, 0) - 1
+    instants = sorted(changes)
+    # What a pod that had mounted it all along would owe by each instant, and what such pods leave over.
+    owed = {since: 0}
+    spare = left_over = 0
+    counts = accumulate(changes[at] for at in instants)
+    for start, end, count in zip(instants, instants[1:], counts, strict=False):
+        byte_seconds = claim_size(claim) * (end - start)
+        owed[end] = owed[start] + (byte_seconds // count if count else 0)
+        left_over += byte_seconds % count if count else 0
+        spare += 0 if count else byte_seconds
+    for start, end, place in sorted(mounts, key=lambda mount: (mount[0], mount[2].pod and mount[2].pod.uid)):
+        yield ClaimPiece(place, claim, owed[end] - owed[start] + left_over)
+        left_over = 0
+    if spare:
+        yield ClaimPiece(unmounted, claim, spare)

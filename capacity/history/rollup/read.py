@@ -1,0 +1,101 @@
+"""A cluster's consumption on a day: from the summaries where they serve, and else from the spans."""
+
+from collections.abc import Collection, Iterator
+from datetime import datetime
+
+from capacity.accounting.consumption import Consumption
+from capacity.accounting.periods import Stretch, day_bounds, day_of
+from capacity.errors import UllageError
+from capacity.history.models import Cluster
+from capacity.history.rollup.measure import measure
+from capacity.history.rollup.models import DaySummary
+from capacity.history.rollup.update import reporting_zone
+
+_LONGEST_DAY = 2 * 24 * 3600
+
+
+class ExpiredError(UllageError):
+    """The question needs spans that are no longer kept."""
+
+
+def require_spans(cluster: Cluster, start: int, need: str) -> None:
+    if (
+        cluster.expired_before is not None
+        and max(start, cluster.first_snapshot or 0) < cluster.expired_before
+    ):
+        earliest = datetime.fromtimestamp(cluster.expired_before, reporting_zone()).isoformat()
+        raise ExpiredError(
+            f"{need} needs each pod's history, which cluster {cluster.name!r} has only since {earliest}. "
+            "Start there, or ask for whole days by cluster, namespace, team or cost-center."
+        )
+
+
+class Reader:
+    """Reads the days of one period with one query, plus those for any time that is not summed yet."""
+
+    def __init__(
+        self, cluster: Cluster, period: Stretch, *, with_levels: bool, summed_only: bool = False
+    ) -> None:
+        self._cluster = cluster
+        self._with_levels = with_levels
+        self._summed_only = summed_only
+        self._zone = reporting_zone()
+        summaries = DaySummary.objects.filter(
+            cluster=cluster, start__gt=period.start - _LONGEST_DAY, start__lt=period.end + _LONGEST_DAY
+        ).order_by("start")
+        stored = list(summaries if with_levels else summaries.defer("cpu_levels"))
+        self._summaries = [each for each in stored if each.zone == self._zone.key]
+        # Days of an earlier reporting zone that cannot be summed again.
+        self._stranded = [
+            each
+            for each in stored
+            if each.zone != self._zone.key and each.start < (cluster.expired_before or 0)
+        ]
+        self.other_zones: set[str] = set()  # of the stranded days that have been read
+
+    def read(self, part: Stretch, label_keys: Collection[str] = (), *, by_node: bool = False) -> Consumption:
+        """`part` lies within one day. `label_keys` are the node labels that must be in the node classes."""
+        watched = self._watched(part)
+        if by_node:
+            require_spans(self._cluster, watched.start, "Sharing idle by node")
+            return measure(self._cluster, *watched, by_node=True) if watched.seconds else Consumption()
+        used = self._summed(part)
+        if missing := sorted(used.omitted_labels.intersection(label_keys)):
+            require_spans(self._cluster, watched.start, f"A price by the node label {missing[0]!r}")
+            return self.read(part, by_node=True)
+        return used
+
+    def has_stranded(self, part: Stretch) -> bool:
+        """Whether a day's sums come, wholly or partly, from a day of another zone."""
+        return any(part.within(each.start, each.end).seconds for each in self._stranded)
+
+    def _watched(self, part: Stretch) -> Stretch:
+        return part.within(self._cluster.first_snapshot or 0, self._cluster.last_snapshot or 0)
+
+    def _summed(self, part: Stretch) -> Consumption:
+        watched = self._watched(part)
+        found = [each for each in self._summaries if watched.start <= each.start and each.end <= watched.end]
+        covered = [Stretch(each.start, each.end) for each in found + self._stranded]
+        if self.has_stranded(part) and part != day_bounds(day_of(part.start, self._zone), self._zone):
+            require_spans(self._cluster, min(each.start for each in self._stranded), "A part of a day")
+        # A stranded day cannot be cut, so all of it goes to the day that holds its middle.
+        for each in self._stranded:
+            if part.start <= (each.start + each.end) // 2 < part.end:
+                found.append(each)
+                self.other_zones.add(each.zone)
+        parts = [each.unpack(with_levels=self._with_levels) for each in found]
+        for hole in () if self._summed_only else _holes(watched, covered):
+            require_spans(self._cluster, hole.start, "A part of a day")
+            parts.append(measure(self._cluster, *hole))
+        used = parts[0] if parts else Consumption()
+        for more in parts[1:]:
+            used.add(more)
+        return used
+
+
+def _holes(whole: Stretch, covered: list[Stretch]) -> Iterator[Stretch]:
+    start = whole.start
+    for each in [*sorted(covered), Stretch(whole.end, whole.end)]:
+        if (hole := Stretch(start, min(each.start, whole.end))).seconds:
+            yield hole
+        start = max(start, each.end)

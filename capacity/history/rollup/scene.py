@@ -1,0 +1,126 @@
+"""A cluster's nodes, namespaces, quotas and claims over one stretch of time."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from capacity.accounting.consumption import NODE_NAME, NodeClass, chargeable
+from capacity.accounting.objects import Claim, Namespace, Node, Object, Quota
+from capacity.history.models import Cluster, ObjectSpan
+from capacity.history.rollup.timeline import Interval, Timeline
+
+ObjectT = TypeVar("ObjectT", bound=Object)
+
+# Pods can outlive their node or namespace. For this long they keep its prices and its payer.
+MEMORY_SECONDS = 24 * 3600
+# A label with more values than this, and with fewer than two nodes to a value, identifies nodes.
+MOST_LABEL_VALUES = 16
+
+
+class Labelled(NamedTuple):
+    """A namespace with one set of labels."""
+
+    id: str
+    labels: dict[str, str]
+
+
+class Classed(NamedTuple):
+    id: str
+    node_class: NodeClass
+
+
+def _digest(value: object) -> str:
+    return hashlib.blake2b(msgspec.json.encode(value, order="sorted"), digest_size=8).hexdigest()
+
+
+UNKNOWN_NODE = Classed(_digest(NodeClass()), NodeClass())
+_NOTHING: Timeline[None] = Timeline()
+
+
+class Scene:
+    def __init__(self, cluster: Cluster, start: int, end: int, *, by_node: bool) -> None:
+        """With `by_node`, every node is a class of its own, and no label is left out."""
+        self.cluster, self.start, self.end = cluster, start, end
+        nodes = self._load("Node", Node, start - MEMORY_SECONDS)
+        self.nodes = _timelines(nodes)
+        self.omitted_labels = set() if by_node else _identifying_labels(nodes)
+        self._classes = {
+            name: Timeline((a, b, self._class_of(node)) for a, b, node in timeline.versions).remembered(
+                MEMORY_SECONDS
+            )
+            for name, timeline in self.nodes.items()
+        }
+        self.namespaces = _timelines(self._load("Namespace", Namespace, start - MEMORY_SECONDS))
+        self._labels = {
+            name: Timeline(
+                (a, b, Labelled(f"{name}/{_digest(each.labels)}", each.labels))
+                for a, b, each in timeline.versions
+            ).remembered(MEMORY_SECONDS)
+            for name, timeline in self.namespaces.items()
+        }
+
+    def quotas(self) -> dict[str, list[Interval[Quota]]]:
+        """By namespace, cut to the stretch."""
+        quotas = defaultdict(list)
+        for start, end, quota in self._load("ResourceQuota", Quota, self.start):
+            quotas[quota.namespace].append((max(start, self.start), end, quota))
+        return quotas
+
+    def claims(self) -> Iterator[Interval[Claim]]:
+        """Those that have a volume, cut to the stretch."""
+        for timeline in _timelines(self._load("PersistentVolumeClaim", Claim, self.start)).values():
+            for start, end, claim in timeline.split(self.start, self.end):
+                if claim and claim.phase not in ("Pending", "Lost") and claim_size(claim):
+                    yield start, end, claim
+
+    def node_classes(self, node: str, start: int, end: int) -> Iterator[Interval[Classed]]:
+        for first, last, classed in self._classes.get(node, _NOTHING).split(start, end):
+            yield first, last, classed or UNKNOWN_NODE
+
+    def namespace_labels(self, namespace: str, start: int, end: int) -> Iterator[Interval[Labelled]]:
+        for first, last, labelled in self._labels.get(namespace, _NOTHING).split(start, end):
+            yield first, last, labelled or Labelled(namespace, {})
+
+    def _class_of(self, node: Node) -> Classed:
+        labels = {key: value for key, value in _labels_of(node).items() if key not in self.omitted_labels}
+        node_class = NodeClass(labels, chargeable(node.capacity))
+        return Classed(_digest(node_class), node_class)
+
+    def _load(self, kind: str, of_type: type[ObjectT], since: int) -> list[Interval[ObjectT]]:
+        decoder = msgspec.json.Decoder(of_type)
+        spans = ObjectSpan.objects.filter(cluster=self.cluster, kind=kind).during(since, self.end)
+        return [
+            (start, self.end if end is None else min(end, self.end), decoder.decode(data))
+            for start, end, data in spans.order_by("id").values_list("start", "end", "data").iterator()
+        ]
+
+
+def claim_size(claim: Claim) -> int:
+    """What was provisioned, which may be more than was asked for."""
+    return claim.capacity or claim.requested
+
+
+def _labels_of(node: Node) -> Mapping[str, str]:
+    return node.labels | {NODE_NAME: node.name}
+
+
+def _timelines(spans: Iterable[Interval[ObjectT]]) -> dict[str, Timeline[ObjectT]]:
+    """By `namespace/name`, or by name alone for a kind that has no namespace."""
+    versions = defaultdict(list)
+    for span in spans:
+        versions[f"{span[2].namespace}/{span[2].name}".lstrip("/")].append(span)
+    return {key: Timeline(each) for key, each in versions.items()}
+
+
+def _identifying_labels(nodes: Iterable[Interval[Node]]) -> set[str]:
+    values, carriers = defaultdict(set), defaultdict(set)
+    for _, _, node in nodes:
+        for key, value in _labels_of(node).items():
+            values[key].add(value)
+            carriers[key].add(node.name)
+    return {
+        key for key, seen in values.items() if len(seen) > max(MOST_LABEL_VALUES, len(carriers[key]) // 2)
+    }

@@ -1,0 +1,76 @@
+"""Keeps the daily summaries up with the snapshots."""
+
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+
+from capacity.accounting.periods import day_bounds, day_of, days
+from capacity.history.models import Cluster
+from capacity.history.rollup.measure import measure
+from capacity.history.rollup.models import DaySummary
+
+# Summing reads every pod that is running, so it waits until there is this much to add, or a day ends.
+LEAST_SECONDS = 15 * 60
+
+
+def reporting_zone() -> ZoneInfo:
+    return ZoneInfo(settings.TIME_ZONE)
+
+
+def summed_until(cluster: Cluster) -> int | None:
+    """The end of the summaries. Spans that end after it are still needed."""
+    return _newest_first(cluster).values_list("end", flat=True).first()
+
+
+def roll_up(cluster: Cluster) -> None:
+    """Sums the time since the last summary. Call it outside a transaction, as often as you like.
+
+    What lies before the last snapshot never changes, so two workers can only find the same sums. Each
+    write is conditional, and the worker that loses stops.
+    """
+    stored = Cluster.objects.only("first_snapshot", "last_snapshot", "expired_before").get(pk=cluster.pk)
+    if stored.first_snapshot is None or stored.last_snapshot is None:
+        return
+    zone = reporting_zone()
+    summaries = _newest_first(cluster).defer("sums", "cpu_levels")
+    latest = summaries.first()
+    if latest and latest.zone != zone.key:
+        # The days have moved. Sum again those that still have their spans; the others stay as they are.
+        summaries.filter(start__gte=stored.expired_before or stored.first_snapshot).delete()
+        latest = summaries.first()
+    for day, part in days(latest.end if latest else stored.first_snapshot, stored.last_snapshot, zone):
+        if part.end < day_bounds(day, zone).end and part.seconds < LEAST_SECONDS:
+            return
+        if latest and latest.zone == zone.key and day_of(latest.start, zone) == day:
+            latest = _extend(cluster, latest, part.end)
+        else:
+            latest = _begin(cluster, zone, *part)
+        if latest is None:
+            return
+
+
+def _newest_first(cluster: Cluster) -> QuerySet[DaySummary]:
+    return DaySummary.objects.filter(cluster=cluster).order_by("-start")
+
+
+def _begin(cluster: Cluster, zone: ZoneInfo, start: int, end: int) -> DaySummary | None:
+    summary = DaySummary(cluster=cluster, zone=zone.key, start=start, end=end)
+    summary.pack(measure(cluster, start, end))
+    try:
+        with transaction.atomic():
+            summary.save()
+    except IntegrityError:
+        return None
+    return summary
+
+
+def _extend(cluster: Cluster, seen: DaySummary, end: int) -> DaySummary | None:
+    unchanged = DaySummary.objects.filter(pk=seen.pk, end=seen.end)
+    if (summary := unchanged.first()) is None:
+        return None
+    used = summary.unpack(with_levels=True)
+    used.add(measure(cluster, summary.end, end))
+    summary.pack(used).end = end
+    return summary if unchanged.update(end=end, sums=summary.sums, cpu_levels=summary.cpu_levels) else None
