@@ -1,0 +1,106 @@
+"""Which nodes a pod may run on, and how many copies of it a node has room for."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from capacity.accounting.objects import Node, NodeTerm, Placement, Taint, Toleration
+from capacity.accounting.resources import PODS, in_order
+from capacity.accounting.selectors import Requirement, matches
+
+NO_SCHEDULE = "NoSchedule"
+NO_EXECUTE = "NoExecute"
+_CORDON = Taint("node.kubernetes.io/unschedulable", NO_SCHEDULE)
+
+
+def _exists(condition: str, effect: str) -> Toleration:
+    return Toleration(f"node.kubernetes.io/{condition}", "Exists", effect=effect)
+
+
+# Every pod gets these two, from the DaemonSet controller or the DefaultTolerationSeconds plugin.
+_OUTAGES = (_exists("not-ready", NO_EXECUTE), _exists("unreachable", NO_EXECUTE))
+_DAEMON = tuple(
+    _exists(condition, NO_SCHEDULE)
+    for condition in ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
+)
+_HOST_NETWORK = (_exists("network-unavailable", NO_SCHEDULE),)
+
+
+def tolerates(toleration: Toleration, taint: Taint) -> bool:
+    if toleration.effect not in ("", taint.effect) or toleration.key not in ("", taint.key):
+        return False
+    if toleration.operator in ("Gt", "Lt"):
+        return Requirement(taint.key, toleration.operator, (toleration.value,)).accepts(taint.value)
+    return toleration.operator == "Exists" or toleration.value == taint.value
+
+
+def selects(placement: Placement, node: Node) -> bool:
+    """Whether `nodeName`, `nodeSelector` and the required node affinity all match."""
+    if placement.node_name not in ("", node.name):
+        return False
+    if any(node.labels.get(key) != value for key, value in placement.node_selector.items()):
+        return False
+    terms = placement.node_terms
+    return terms is None or any(_term_matches(term, node) for term in terms)
+
+
+def as_daemon(placement: Placement) -> Placement:
+    """With the tolerations that the DaemonSet controller adds."""
+    added = _OUTAGES + _DAEMON + (_HOST_NETWORK if placement.host_network else ())
+    return replace(placement, tolerations=placement.tolerations + added)
+
+
+def daemon_wanted(placement: Placement, node: Node) -> bool:
+    """Whether a DaemonSet creates a pod for the node. Free room plays no part."""
+    return selects(placement, node) and not _untolerated(as_daemon(placement).tolerations, node.taints)
+
+
+def daemon_stays(placement: Placement, node: Node) -> bool:
+    """Whether a DaemonSet keeps the pod that it has on the node. Only `NoExecute` evicts."""
+    evicting = (taint for taint in node.taints if taint.effect == NO_EXECUTE)
+    return selects(placement, node) and not _untolerated(as_daemon(placement).tolerations, evicting)
+
+
+def obstacle(placement: Placement, node: Node) -> str | None:
+    """Why a new pod cannot go to the node however empty it is; None if it can."""
+    if not selects(placement, node):
+        return "node selector or affinity does not match"
+    tolerations = placement.tolerations + _OUTAGES
+    if placement.node_name:
+        # The scheduler never sees such a pod, and the kubelet minds only `NoExecute`.
+        taint = _untolerated(tolerations, (each for each in node.taints if each.effect == NO_EXECUTE))
+    elif node.unschedulable and _untolerated(tolerations, [_CORDON]):
+        return "cordoned"
+    else:
+        taint = _untolerated(tolerations, node.taints)
+    return f"untolerated taint {taint.key}" if taint else None
+
+
+def copies(requests: Mapping[str, int], free: Mapping[str, int]) -> int:
+    """How many pods fit in `free`, whose `pods` is the number of free slots. Both are `Units`."""
+    return max(0, min(free.get(name, 0) // amount for name, amount in with_slot(requests).items()))
+
+
+def lacking(requests: Mapping[str, int], free: Mapping[str, int]) -> list[str]:
+    """The resources of which `free` has too little for one pod."""
+    return in_order(name for name, amount in with_slot(requests).items() if amount > free.get(name, 0))
+
+
+def with_slot(requests: Mapping[str, int]) -> dict[str, int]:
+    """All that one pod takes from a node."""
+    return {name: amount for name, amount in requests.items() if amount > 0} | {PODS: 1}
+
+
+def _term_matches(term: NodeTerm, node: Node) -> bool:
+    return (
+        bool(term.expressions or term.fields)
+        and matches(term.expressions, node.labels)
+        and matches(term.fields, {"metadata.name": node.name})
+    )
+
+
+def _untolerated(tolerations: tuple[Toleration, ...], taints: Iterable[Taint]) -> Taint | None:
+    for taint in taints:
+        if taint.effect in (NO_SCHEDULE, NO_EXECUTE) and not any(tolerates(t, taint) for t in tolerations):
+            return taint
+    return None

@@ -1,0 +1,69 @@
+"""A plan as JSON, and that JSON's schema, both read off the plan's own type.
+
+Planners count in whole millicores and bytes. A field's annotation says how it becomes base units.
+"""
+
+from decimal import Decimal
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+
+from msgspec import Struct
+
+from capacity.accounting.resources import base_units, from_milli
+
+Thousandths = Annotated[int, "thousandths"]  # millicores, or a quota's `Milli`
+Resources = Annotated[dict[str, int], "resources"]  # `Units`
+Money = Annotated[Decimal, "money"]
+
+_CONVERTERS: dict[object, Any] = {Thousandths: from_milli, Resources: base_units, Money: "{:f}".format}
+_SCHEMAS: dict[object, dict[str, Any]] = {
+    Thousandths: {"type": "number"},
+    Resources: {"type": "object", "additionalProperties": {"type": "number"}},
+    Money: {"type": "string", "format": "decimal"},
+    int: {"type": "integer"},
+    str: {"type": "string"},
+    bool: {"type": "boolean"},
+}
+
+
+def document(plan: Struct) -> dict[str, Any]:
+    return {name: _convert(getattr(plan, name), hint) for name, hint in _hints(type(plan)).items()}
+
+
+def schema(hint: Any) -> dict[str, Any]:
+    """In the dialect of OpenAPI 3.0."""
+    if hint in _SCHEMAS:
+        return dict(_SCHEMAS[hint])
+    if inner := _optional(hint):
+        return schema(inner) | {"nullable": True}
+    if get_origin(hint) is list:
+        return {"type": "array", "items": schema(get_args(hint)[0])}
+    if get_origin(hint) is dict:
+        return {"type": "object", "additionalProperties": True}
+    fields = {name: schema(each) for name, each in _hints(hint).items()}
+    return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+def _convert(value: Any, hint: Any) -> Any:
+    if value is None:
+        return None
+    if isinstance(value, Struct):
+        return document(value)
+    hint = _optional(hint) or hint
+    if isinstance(value, list):
+        return [_convert(each, get_args(hint)[0]) for each in value]
+    return _CONVERTERS[hint](value) if hint in _CONVERTERS else value
+
+
+def _optional(hint: Any) -> Any:
+    """`X` of `X | None`, else None."""
+    if get_origin(hint) in (Union, UnionType):
+        return next(each for each in get_args(hint) if each is not NoneType)
+    return None
+
+
+@cache
+def _hints(kind: type) -> dict[str, Any]:
+    hints = get_type_hints(kind, include_extras=True)
+    return {name: hints[name] for name in kind.__struct_fields__}  # type: ignore[attr-defined]

@@ -1,0 +1,1 @@
+"""Whether manifests would be admitted and scheduled."""

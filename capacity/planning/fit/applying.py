@@ -1,0 +1,152 @@
+"""Manifests set against a cluster: what each adds or replaces, before any room is counted."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace as replace_state
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from capacity.accounting.admission import Admitted
+from capacity.accounting.objects import (
+    Claim,
+    LimitRange,
+    Namespace,
+    Node,
+    Object,
+    Quota,
+    RuntimeClass,
+    Template,
+    Workload,
+)
+from capacity.accounting.placement import daemon_wanted
+from capacity.accounting.resources import STORAGE, to_units
+from capacity.planning.fit.rollout import surge_of
+from capacity.planning.state import PlanError, Resident, State
+
+MOST_REPLICAS = 150_000  # Kubernetes' own bound on a cluster's pods
+_T = TypeVar("_T", bound=Object)
+
+
+class Claims(NamedTuple):
+    """`count` claims like `claim`."""
+
+    claim: Claim
+    count: int
+
+
+class Applied(NamedTuple):
+    manifest: Workload
+    template: Template
+    pod: Admitted
+    is_new: bool
+    existing: list[Resident]
+    replicas: int
+    surge: int
+    targets: list[Node] | None  # a DaemonSet's nodes
+    claims: list[Claims]
+
+    @property
+    def name(self) -> str:
+        return f"{self.manifest.kind}/{self.manifest.name}"
+
+
+def in_namespace(objects: Iterable[Object], namespace: str) -> list[Object]:
+    """Fills in the namespace where a manifest names none. Of two with one name, the later wins."""
+    found: dict[object, Object] = {}
+    for each in objects:
+        is_global = isinstance(each, Namespace | RuntimeClass | Node) or getattr(each, "selector", None)
+        placed = each if is_global or each.namespace else replace(each, namespace=namespace)
+        found[type(each), getattr(each, "kind", ""), placed.namespace, placed.name] = placed
+    return list(found.values())
+
+
+def with_policies(state: State, objects: Sequence[Object]) -> State:
+    """The cluster once the Namespaces, quotas, LimitRanges and RuntimeClasses among `objects` apply."""
+    stored = {(each.namespace, each.name, each.scopes): each.reported_used for each in state.quotas}
+    quotas = [
+        replace(each, reported_used=stored.get((each.namespace, each.name, each.scopes), {}))
+        for each in objects
+        if isinstance(each, Quota)
+    ]
+    return replace_state(
+        state,
+        namespaces=_merged(state.namespaces, [each for each in objects if isinstance(each, Namespace)]),
+        quotas=_merged(state.quotas, quotas),
+        limit_ranges=_merged(state.limit_ranges, [each for each in objects if isinstance(each, LimitRange)]),
+        runtime_classes=state.runtime_classes
+        | {each.name: each for each in objects if isinstance(each, RuntimeClass)},
+    )
+
+
+def apply_workloads(state: State, objects: Sequence[Object]) -> list[Applied]:
+    """DaemonSets first, since their pods have no other node to go to."""
+    pods: dict[tuple[str, str], list[Resident]] = {}
+    for pod in state.pods:
+        pods.setdefault((pod.namespace, pod.workload), []).append(pod)
+    stored = {(each.namespace, each.kind, each.name): each for each in state.workloads}
+    applied = [
+        _applied(
+            state,
+            each,
+            stored.get((each.namespace, each.kind, each.name)),
+            pods.get((each.namespace, f"{each.kind}/{each.name}"), []),
+        )
+        for each in objects
+        if isinstance(each, Workload)
+    ]
+    if (pod_count := sum(each.replicas for each in applied)) > MOST_REPLICAS:
+        raise PlanError(
+            f"The manifests ask for {pod_count:,} pods; a cluster holds {MOST_REPLICAS:,} at most."
+        )
+    return sorted(applied, key=lambda each: each.targets is None)
+
+
+def _merged(stored: Sequence[_T], given: Sequence[_T]) -> list[_T]:
+    return list({(each.namespace, each.name): each for each in (*stored, *given)}.values())
+
+
+def _applied(state: State, manifest: Workload, stored: Workload | None, pods: list[Resident]) -> Applied:
+    if manifest.template is None:
+        raise PlanError(f"{manifest.kind}/{manifest.name} has no pod template. Give its whole manifest.")
+    targets = None
+    replicas = manifest.wanted
+    if manifest.kind == "DaemonSet":
+        targets = [node for node in state.nodes if daemon_wanted(manifest.template.placement, node)]
+        replicas = len(targets)
+    elif replicas is None:
+        # Applying a manifest without `replicas` leaves the count, such as an autoscaler's, as it is.
+        replicas = stored.wanted if stored and stored.wanted is not None else len(pods) or 1
+    return Applied(
+        manifest=manifest,
+        template=manifest.template,
+        pod=state.admit(manifest.namespace, manifest.template),
+        is_new=stored is None and not pods,
+        existing=sorted(pods, key=lambda pod: (not pod.node, pod.name)),
+        replicas=replicas,
+        surge=surge_of(manifest, replicas, len(pods)),
+        targets=targets,
+        claims=_new_claims(state, manifest, replicas),
+    )
+
+
+def _new_claims(state: State, manifest: Workload, replicas: int) -> list[Claims]:
+    """A StatefulSet keeps the claims that its replicas have already."""
+    claims = []
+    for template in manifest.claim_templates:
+        prefix = f"{template.name}-{manifest.name}-"
+        ordinals = (
+            each.name.removeprefix(prefix)
+            for each in state.claims
+            if each.namespace == manifest.namespace and each.name.startswith(prefix)
+        )
+        count = replicas - sum(each.isdecimal() and int(each) < replicas for each in ordinals)
+        size = to_units(template.resources.requests).get(STORAGE, 0)
+        claim = Claim(
+            uid="",
+            name=template.name,
+            namespace=manifest.namespace,
+            storage_class=template.storage_class,
+            requested=size,
+        )
+        claims.append(Claims(claim, count))
+    return [each for each in claims if each.count]

@@ -1,0 +1,52 @@
+"""How many old and new pods a workload has at the moments of a rollout that matter."""
+
+import re
+from typing import Literal, NamedTuple
+
+from capacity.accounting.objects import Workload
+from capacity.accounting.quantity import ceil_div
+from capacity.planning.state import PlanError
+
+# A rolling update holds `replicas + surge` pods throughout, old ones giving way to new ones. What they
+# request changes in a straight line, so it peaks at the start or at the end.
+Moment = Literal["start", "end", "settled"]
+_DEFAULT_SURGE = {"Deployment": "25%", "DaemonSet": "0"}
+
+
+class Mix(NamedTuple):
+    old: int
+    new: int
+
+
+def surge_of(workload: Workload, replicas: int, existing: int) -> int:
+    """The pods beyond `replicas` while existing ones are replaced. A percentage is rounded up."""
+    if workload.kind not in _DEFAULT_SURGE or workload.strategy not in ("", "RollingUpdate"):
+        return 0
+    text = workload.max_surge or _DEFAULT_SURGE[workload.kind]
+    return min(ceil_div(_hundredths(workload, "maxSurge", text, replicas), 100), existing, replicas)
+
+
+def stalls_without_surge(workload: Workload, replicas: int) -> bool:
+    """Whether no old pod may go before a new one is ready. A percentage is rounded down."""
+    if workload.kind == "DaemonSet":
+        return True
+    text = workload.max_unavailable or "25%"
+    return _hundredths(workload, "maxUnavailable", text, replicas) < 100
+
+
+def mix_at(moment: Moment, *, replicas: int, surge: int, existing: int) -> Mix:
+    if moment == "settled" or not surge:
+        return Mix(0, replicas)
+    if moment == "end":
+        return Mix(surge, replicas)
+    old = min(existing, replicas)
+    return Mix(old, replicas + surge - old)
+
+
+def _hundredths(workload: Workload, field: str, text: str, replicas: int) -> int:
+    match = re.fullmatch(r"([0-9]{1,10})(%?)", text)
+    if match is None:
+        raise PlanError(
+            f"{workload.kind}/{workload.name} has {field} {text[:40]!r}. Write a count or a percentage."
+        )
+    return int(match[1]) * (replicas if match[2] else 100)

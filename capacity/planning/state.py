@@ -1,0 +1,72 @@
+"""A cluster at one instant, as far as a planner needs it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from capacity.accounting.admission import Admitted, admit
+from capacity.accounting.footprint import Footprint
+from capacity.accounting.objects import (
+    Claim,
+    LimitRange,
+    Namespace,
+    Node,
+    Quota,
+    RuntimeClass,
+    Template,
+    Workload,
+)
+from capacity.accounting.pods import Shape, Value
+from capacity.accounting.tally import Standing
+from capacity.accounting.versions import BASELINE_MINOR
+from capacity.errors import UllageError
+
+
+class PlanError(UllageError):
+    """The question cannot be answered as it was asked."""
+
+
+class Resident(Value, frozen=True):
+    """A pod that exists and has not finished."""
+
+    namespace: str
+    name: str
+    workload: str  # `Kind/name` of its top owner
+    node: str
+    standing: Standing
+    shape: Shape
+    figures: Footprint
+    annotations: dict[str, str] = {}
+    pinned_cpus: int | None = None  # None where no kubelet has said
+
+
+@dataclass(frozen=True)
+class State:
+    """Each planner says which parts it reads; the others may be left empty."""
+
+    minor: int = BASELINE_MINOR
+    nodes: Sequence[Node] = ()
+    namespaces: Sequence[Namespace] = ()
+    pods: Sequence[Resident] = ()
+    workloads: Sequence[Workload] = ()
+    quotas: Sequence[Quota] = ()
+    limit_ranges: Sequence[LimitRange] = ()
+    claims: Sequence[Claim] = ()
+    runtime_classes: dict[str, RuntimeClass] = field(default_factory=dict)
+
+    def ranges_in(self, namespace: str) -> list[LimitRange]:
+        return self._ranges.get(namespace, [])
+
+    def admit(self, namespace: str, template: Template) -> Admitted:
+        return admit(template, self.ranges_in(namespace), self.runtime_classes, self.minor)
+
+    @cached_property
+    def _ranges(self) -> dict[str, list[LimitRange]]:
+        grouped: dict[str, list[LimitRange]] = {}
+        for each in sorted(self.limit_ranges, key=lambda each: each.name):
+            grouped.setdefault(each.namespace, []).append(each)
+        return grouped
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
