@@ -74,7 +74,8 @@ class Decoder:
     def manifest(self, kind: str, raw: bytes | Raw) -> Workload:
         """A Pod or a workload that is yet to be created: its status is ignored and nothing is defaulted.
 
-        The namespace is empty if none is written. A CronJob wants the pods of one run.
+        The namespace is empty if none is written, and `wanted` is None if `replicas` is not: applying
+        such a manifest leaves the number as it is. A CronJob wants the pods of one run.
         """
         try:
             return self._manifest(kind, raw)
@@ -97,6 +98,8 @@ class Decoder:
             raise FieldError("spec.jobTemplate" if kind == "CronJob" else "spec.template", "is missing")
         if kind == "CronJob":
             found = replace(found, wanted=workload.wanted_by_job(fresh.spec.job_template.spec, fresh.status))
+        elif kind != "Job" and written.spec.replicas is None:
+            found = replace(found, wanted=None)
         return found if metadata.namespace else replace(found, namespace="")
 
 

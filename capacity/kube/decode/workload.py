@@ -46,7 +46,7 @@ class JobTemplate(Wire, frozen=True):
 
 
 class WorkloadSpec(JobSpec, frozen=True):
-    replicas: int = 1
+    replicas: int | None = None
     job_template: JobTemplate = JobTemplate()
     strategy: Strategy | None = None
     update_strategy: Strategy | None = None
@@ -101,7 +101,7 @@ def _wanted(kind: str, spec: WorkloadSpec, status: WorkloadStatus) -> int | None
     if kind == "DaemonSet":
         desired = status.desired_number_scheduled
         return None if desired is None else count(desired, "status.desiredNumberScheduled")
-    return count(spec.replicas, "spec.replicas")
+    return 1 if spec.replicas is None else count(spec.replicas, "spec.replicas")
 
 
 def wanted_by_job(spec: JobSpec, status: WorkloadStatus) -> int:

@@ -1,0 +1,160 @@
+"""Gives each object of a file its kind."""
+
+import json
+import struct
+from collections.abc import Iterator
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+
+from capacity.kube.files.cursor import Cursor
+from capacity.kube.files.documents import file_parts
+from capacity.kube.files.errors import FileError
+from capacity.kube.files.kinds import Hint, is_read, kind_by_structure
+from capacity.kube.files.limits import MAX_LIST_DEPTH
+from capacity.kube.files.parts import Entry, ListEnd, ListStart, Part
+from capacity.textfiles import MIB
+
+_RECORD = struct.Struct("QQ")  # the size and line of an entry that waits for its list's kind
+
+
+class Found(NamedTuple):
+    kind: str  # empty if it is not a Kubernetes object
+    is_read: bool
+    json: bytes
+    line: int
+    revision: int = 0  # `resourceVersion`
+    reason: str = ""  # of an Event
+
+
+class FoundList(NamedTuple):
+    """Follows a list's items. `kind` is empty unless the list is of one kind that Ullage reads."""
+
+    kind: str
+    is_empty: bool
+    revision: int = 0
+    has_more_pages: bool = False
+
+
+class _Metadata(Struct, frozen=True, rename="camel", gc=False):
+    name: Raw = Raw()
+    resource_version: str | int | None = None
+    more: str | None = msgspec.field(default=None, name="continue")
+
+
+class _Head(Struct, frozen=True, rename="camel", gc=False):
+    kind: str | None = None
+    api_version: str | None = None
+    metadata: _Metadata | None = None
+    reason: str | None = None
+    items: Raw = Raw()
+
+    @property
+    def revision(self) -> int:
+        text = str(self.metadata.resource_version) if self.metadata else ""
+        return int(text) if text.isdecimal() and len(text) < 40 else 0
+
+    @property
+    def item_kind(self) -> str:
+        return (self.kind or "").removesuffix("List")
+
+
+_decode_head = msgspec.json.Decoder(_Head).decode
+
+
+def find(cursor: Cursor, hint: Hint, depth: int = 0) -> Iterator[Found | FoundList]:
+    parts = file_parts(cursor)
+    for part in parts:
+        if isinstance(part, ListStart):
+            yield from _list(_head(part.header), parts, cursor.name, hint, depth)
+        elif isinstance(part, Entry):
+            yield from _entry(part, _head(part.json), _Head(), cursor.name, hint, depth)
+
+
+def _list(
+    start: _Head, parts: Iterator[Part], name: str, hint: Hint, depth: int
+) -> Iterator[Found | FoundList]:
+    is_empty = True
+    with SpooledTemporaryFile(32 * MIB) as waiting:
+        while isinstance(part := next(parts), Entry):
+            is_empty = False
+            head = _head(part.json)
+            if head.kind or start.kind:
+                yield from _entry(part, head, start, name, hint, depth)
+            else:  # with its keys sorted, a list says what it holds only at its end
+                _set_aside(waiting, part, name)
+        header = part.header if isinstance(part, ListEnd) else b""
+        end = _head(header)
+        for entry in _taken_back(waiting):
+            yield from _entry(entry, _head(entry.json), end, name, hint, depth)
+    if not header:
+        yield FoundList(hint.kind if hint.namespace and is_empty else "", is_empty)
+    else:
+        yield _summary(end, is_empty)
+
+
+def _summary(head: _Head, is_empty: bool) -> FoundList:
+    kind = head.item_kind if is_read(head.item_kind, head.api_version or "") else ""
+    return FoundList(kind, is_empty, head.revision, bool(head.metadata and head.metadata.more))
+
+
+def _entry(
+    entry: Entry, head: _Head, within: _Head, name: str, hint: Hint, depth: int
+) -> Iterator[Found | FoundList]:
+    if head.items and (head.kind or "List").endswith("List"):
+        if bytes(head.items) == b"null":  # how Go writes an empty list
+            yield _summary(head, is_empty=True)
+            return
+        if bytes(head.items).startswith(b"["):
+            if depth >= MAX_LIST_DEPTH:
+                raise FileError(
+                    f"{name} has lists within lists, more than {MAX_LIST_DEPTH} deep. Flatten them."
+                )
+            yield from find(Cursor(iter([entry.json]), name), hint, depth + 1)
+            return
+    kind = head.kind or within.item_kind
+    api_version = head.api_version or (within.api_version if kind == within.item_kind else "")
+    if not kind and head.metadata and head.metadata.name:
+        kind, api_version = hint.kind or kind_by_structure(entry.json), head.api_version
+    yield Found(
+        kind, is_read(kind, api_version or ""), entry.json, entry.line, head.revision, head.reason or ""
+    )
+
+
+def _head(text: bytes) -> _Head:
+    try:
+        return _decode_head(text)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError):
+        return _head_of_malformed(text)
+
+
+def _head_of_malformed(text: bytes) -> _Head:
+    """A malformed pod must still be known as a pod, or it would pass for a deleted one."""
+    try:
+        fields: Any = json.loads(str(text, "latin-1"), object_pairs_hook=_only_kind)
+    except (ValueError, RecursionError):
+        return _Head()
+    return fields if isinstance(fields, _Head) else _Head()
+
+
+def _only_kind(pairs: list[tuple[str, Any]]) -> _Head | None:
+    words = {key: value for key, value in pairs if key in ("kind", "apiVersion") and isinstance(value, str)}
+    return _Head(words.get("kind"), words.get("apiVersion")) if words else None
+
+
+def _set_aside(waiting: IO[bytes], entry: Entry, name: str) -> None:
+    try:
+        waiting.write(_RECORD.pack(len(entry.json), entry.line) + entry.json)
+    except OSError as error:
+        raise FileError(
+            f"Reading {name} needs a temporary file: {error.strerror}. Set TMPDIR to a folder with room."
+        ) from None
+
+
+def _taken_back(waiting: IO[bytes]) -> Iterator[Entry]:
+    waiting.seek(0)
+    while record := waiting.read(_RECORD.size):
+        size, line = _RECORD.unpack(record)
+        yield Entry(waiting.read(size), line)

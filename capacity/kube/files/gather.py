@@ -1,0 +1,95 @@
+"""Counts each object once, and works out what the objects cover."""
+
+from collections import Counter, defaultdict
+
+from msgspec.structs import replace
+
+from capacity.accounting.snapshot import CLUSTER_SCOPED_KINDS, Item, Listing, Notice
+from capacity.kube.decode import DecodeError, stored_kind
+from capacity.kube.decode.wire import made_up_uid
+from capacity.kube.files.errors import FileError
+
+MAX_NOTICES = 20
+
+
+class Gathered:
+    def __init__(self) -> None:
+        self.namespaces: set[str] = set()
+        self.duplicates = 0
+        self.malformed = 0
+        self.notices: list[Notice] = []
+        self._written_kinds: set[str] = set()
+        self._items: dict[str, dict[tuple[str, str], tuple[Item, int]]] = defaultdict(dict)
+        self._unreadable: dict[str, set[str]] = defaultdict(set)
+
+    def hold(self, kind: str, namespace: str = "") -> None:
+        """The dump speaks for this kind, even if it has no object of it."""
+        self._written_kinds.add(kind)
+        if namespace:
+            self.namespaces.add(namespace)
+
+    def add(self, kind: str, item: Item, revision: int) -> None:
+        self.hold(kind, item.namespace)
+        items, key = self._items[stored_kind(kind)], (item.namespace, item.name)
+        if key in items:
+            self.duplicates += 1
+            other, other_revision = items[key]
+            if kind == "Namespace" and item.name == "kube-system":
+                _require_one_cluster(item, other)
+            if _recency(item, revision) < _recency(other, other_revision):
+                return
+        items[key] = (item, revision)
+
+    def add_malformed(self, kind: str, error: DecodeError) -> None:
+        """It keeps its stored state, and does not make the dump speak for its kind or namespace."""
+        self.malformed += 1
+        if error.uid:
+            self._unreadable[stored_kind(kind)].add(error.uid)
+        if self.malformed <= MAX_NOTICES:
+            self.notices.append(Notice(f"{error} It was left out.", error.namespace))
+
+    def listings(self, *, complete: bool) -> list[Listing]:
+        covers_all = complete or bool(self._items.get("Namespace"))
+        listings = []
+        for kind in sorted({stored_kind(kind) for kind in self._written_kinds}):
+            items = self._with_own_uids(kind, [item for item, _ in self._items[kind].values()])
+            is_everywhere = covers_all or kind in CLUSTER_SCOPED_KINDS
+            listings.append(
+                Listing(
+                    kind=kind,
+                    items=items,
+                    # An AppliedClusterResourceQuota shows only the quotas of one namespace.
+                    is_complete=covers_all or kind in self._written_kinds,
+                    namespaces=None if is_everywhere else frozenset(self.namespaces),
+                    unreadable=self._unreadable[kind].difference(item.uid for item in items),
+                )
+            )
+        return listings
+
+    def _with_own_uids(self, kind: str, items: list[Item]) -> list[Item]:
+        """Redacted or copied objects can share a UID, which would make them one object in the history."""
+        shared = {uid for uid, count in Counter(item.uid for item in items).items() if count > 1}
+        if not shared:
+            return items
+        self.notices.append(Notice(f"Several {kind} objects share a UID, so they are told apart by name."))
+        return [
+            replace(item, uid=made_up_uid(kind, item.namespace, item.name)) if item.uid in shared else item
+            for item in items
+        ]
+
+
+def has_real_uid(kind: str, item: Item) -> bool:
+    return item.uid != made_up_uid(kind, item.namespace, item.name)
+
+
+def _recency(item: Item, revision: int) -> tuple[int, int]:
+    """Copies of one object have the same creation time; a reused name belongs to the newest."""
+    return item.created or 0, revision
+
+
+def _require_one_cluster(one: Item, other: Item) -> None:
+    if one.uid != other.uid and has_real_uid("Namespace", one) and has_real_uid("Namespace", other):
+        raise FileError(
+            "These files come from more than one cluster: they hold two different kube-system namespaces. "
+            "Import each cluster's files on their own."
+        )

@@ -1,0 +1,116 @@
+"""Which kind an object is: by its own word, by where its file lies, or by its structure."""
+
+import re
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+
+from capacity.accounting.snapshot import CLUSTER_SCOPED_KINDS
+
+_CORE = ("", "core")
+_APPS = ("apps", "extensions")
+_GROUPS = {
+    **dict.fromkeys(("Pod", "Node", "Namespace", "ResourceQuota", "LimitRange"), _CORE),
+    **dict.fromkeys(("PersistentVolumeClaim", "ReplicationController"), _CORE),
+    **dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"), _APPS),
+    **dict.fromkeys(("Job", "CronJob"), ("batch",)),
+    **dict.fromkeys(("ClusterResourceQuota", "AppliedClusterResourceQuota"), ("quota.openshift.io",)),
+    "RuntimeClass": ("node.k8s.io",),
+    "Event": (*_CORE, "events.k8s.io"),
+}
+_PLURALS = {f"{kind.lower()}s": kind for kind in _GROUPS} | {
+    "runtimeclasses": "RuntimeClass",
+    "pvcs": "PersistentVolumeClaim",
+    "quotas": "ResourceQuota",
+    "resourcequota": "ResourceQuota",
+}
+_SONOBUOY_NAME = re.compile(r"([a-z0-9.]+)_(v[0-9a-z]+)_([a-z]+)")
+_IS_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?").fullmatch
+DATA_SUFFIXES = (".json", ".yaml", ".yml", ".jsonl", ".ndjson")
+
+# The fields that give a kind away. The first match counts.
+_SIGNS = (
+    ("Pod", {"spec.containers"}),
+    ("Node", {"status.nodeInfo"}),
+    ("Node", {"status.allocatable"}),
+    ("ResourceQuota", {"spec.hard"}),
+    ("ClusterResourceQuota", {"spec.quota", "spec.selector"}),
+    ("LimitRange", {"spec.limits"}),
+    ("PersistentVolumeClaim", {"spec.accessModes", "spec.resources"}),
+    ("Namespace", {"spec.finalizers"}),
+    ("CronJob", {"spec.jobTemplate"}),
+    ("Job", {"spec.template", "spec.backoffLimit"}),
+    ("DaemonSet", {"spec.template", "status.desiredNumberScheduled"}),
+    ("StatefulSet", {"spec.template", "spec.podManagementPolicy"}),
+    ("Deployment", {"spec.template", "spec.progressDeadlineSeconds"}),
+    ("RuntimeClass", {"handler"}),
+    ("Event", {"involvedObject"}),
+)
+
+
+def is_read(kind: str, api_version: str) -> bool:
+    """Longhorn has a Node and Volcano a Job, so the API group must match too, if it is given."""
+    return kind in _GROUPS and (not api_version or api_version.rpartition("/")[0] in _GROUPS[kind])
+
+
+class Hint(NamedTuple):
+    """What a file's place in a dump says about its content."""
+
+    kind: str = ""
+    namespace: str = ""
+
+
+def unpacked_name(path: PurePosixPath) -> PurePosixPath:
+    return path.with_suffix("") if path.suffix.lower() in (".gz", ".xz", ".bz2") else path
+
+
+def hint_from(path: PurePosixPath) -> Hint:
+    """`path` is relative to the folder or archive that was named.
+
+    must-gather     namespaces/NS/core/pods.yaml, namespaces/NS/core/resourcequotas/NAME.yaml
+    support bundle  cluster-resources/pods/NS.json
+    Sonobuoy        resources/ns/NS/core_v1_pods.json
+    cluster-info    NS/pods.json
+    """
+    stem, folders = unpacked_name(path).stem, path.parts[:-1]
+    kind, namespace = _kind_named(stem), ""
+    if len(folders) > 1 and folders[-2] == "cluster-resources":
+        kind, namespace = _kind_named(folders[-1]), stem
+    elif len(folders) > 2 and folders[-3] == "namespaces" and kind:
+        namespace = folders[-2]
+    elif folders and kind:
+        namespace = folders[-1]
+    elif folders:
+        kind = _kind_named(folders[-1])
+    return Hint(kind, namespace if _IS_NAMESPACE(namespace) and kind not in CLUSTER_SCOPED_KINDS else "")
+
+
+def _kind_named(name: str) -> str:
+    if match := _SONOBUOY_NAME.fullmatch(name):
+        kind = _PLURALS.get(match[3], "")
+        return kind if is_read(kind, f"{match[1]}/{match[2]}") else ""
+    return _PLURALS.get(name.lower().replace("-", ""), "")
+
+
+class _Outline(Struct, rename="camel"):
+    spec: dict[str, Raw] | None = None
+    status: dict[str, Raw] | None = None
+    handler: str = ""
+    involved_object: dict[str, Raw] | None = None
+
+
+def kind_by_structure(json: bytes) -> str:
+    try:
+        outline = msgspec.json.decode(json, type=_Outline)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError):
+        return ""
+    fields = {f"spec.{key}" for key in outline.spec or ()} | {f"status.{key}" for key in outline.status or ()}
+    fields |= {"handler"} if outline.handler else set()
+    fields |= {"involvedObject"} if outline.involved_object else set()
+    kind = next((kind for kind, signs in _SIGNS if signs <= fields), "")
+    if not kind and outline.spec and fields >= {"spec.template", "spec.replicas", "spec.selector"}:
+        has_label_selector = b'"match' in bytes(outline.spec["selector"])
+        return "ReplicaSet" if has_label_selector and "spec.strategy" not in fields else ""
+    return kind

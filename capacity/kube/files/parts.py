@@ -1,0 +1,19 @@
+"""What the JSON and YAML readers hand on. A list comes as its start, its entries and its end."""
+
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    json: bytes
+    line: int
+
+
+class ListStart(NamedTuple):
+    header: bytes  # a JSON object of the fields that came before `items`
+
+
+class ListEnd(NamedTuple):
+    header: bytes  # a JSON object of all the fields but `items`; empty for a bare array
+
+
+Part = Entry | ListStart | ListEnd

@@ -1,0 +1,81 @@
+"""The files behind a path: itself, those of a folder, or the members of an archive."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO, NamedTuple
+
+from capacity.kube.files import archives
+from capacity.kube.files.cursor import Cursor
+from capacity.kube.files.errors import FileError
+from capacity.kube.files.limits import MAX_FILES
+from capacity.textfiles import as_utf8, decompressed, file_chunks, limited, open_file, peek
+
+STANDARD_INPUT = "-"
+
+
+class Source(NamedTuple):
+    """Read it before asking for the next: an archive is passed through once."""
+
+    name: str  # for messages
+    path: PurePosixPath  # from the folder or archive that was named
+    chunks: Iterator[bytes]  # decompressed; nothing is opened until the first is asked for
+    is_named: bool = False  # the user gave this very file
+
+    def cursor(self, limit: int) -> Cursor:
+        return Cursor(as_utf8(limited(self.chunks, self.name, limit), self.name), self.name)
+
+
+def sources(path: str) -> Iterator[Source]:
+    for count, source in enumerate(_sources(path)):
+        if count >= MAX_FILES:
+            raise FileError(
+                f"{path} holds more than the limit of {MAX_FILES:,} files. Name a folder inside it."
+            )
+        yield source
+
+
+def _sources(path: str) -> Iterator[Source]:
+    if path == STANDARD_INPUT:
+        yield from _opened(sys.stdin.buffer, "Standard input", PurePosixPath("-"))
+    elif path and os.path.isdir(path):
+        yield from _folder(Path(path))
+    else:
+        with open_file(Path(path)) as stream:
+            yield from _opened(stream, _printable(path), PurePosixPath(Path(path).name))
+
+
+def _opened(stream: IO[bytes], name: str, path: PurePosixPath) -> Iterator[Source]:
+    packed = archives.Meter(file_chunks(stream, name))
+    head, chunks = peek(decompressed(packed, name), archives.HEAD)
+    if not archives.is_archive(head):
+        yield Source(name, path, chunks, is_named=True)
+        return
+    for member, content in archives.members(head, chunks, name, packed):
+        yield Source(f"{_printable(member)} in {name}", PurePosixPath(member), content)
+
+
+def _folder(root: Path) -> Iterator[Source]:
+    # The folder's own name counts for a layout only where it is the layout's own word.
+    prefix = root.name if root.name in ("cluster-resources", "namespaces") else ""
+    for folder, subfolders, names in os.walk(root, onerror=_refuse_folder):
+        subfolders[:] = sorted(name for name in subfolders if name != ".git")
+        for name in sorted(names):
+            file = Path(folder, name)
+            shown = _printable(str(file))
+            yield Source(shown, PurePosixPath(prefix, *file.relative_to(root).parts), _content(file, shown))
+
+
+def _content(file: Path, name: str) -> Iterator[bytes]:
+    if file.is_file():  # opening a pipe or a device could wait for ever
+        with open_file(file) as stream:
+            yield from decompressed(file_chunks(stream, name), name)
+
+
+def _refuse_folder(error: OSError) -> None:
+    raise FileError(f"Cannot list {error.filename}: {error.strerror}. Check its permissions.")
+
+
+def _printable(name: str) -> str:
+    return "".join(each if each.isprintable() else "?" for each in name[-300:])
