@@ -5,7 +5,6 @@ from datetime import date
 from fnmatch import fnmatchcase
 
 from capacity.accounting.consumption import ELIGIBLE, PINNED, Consumption, Meters, NodeClass, Tenant
-from capacity.accounting.node_cpus import is_declared_static
 from capacity.accounting.resources import CPU, STORAGE
 from capacity.pricing.costs import Costs, Item, add, node_component
 from capacity.pricing.tariff import Tariff
@@ -35,7 +34,7 @@ class NodePrices:
         price = tariff.on_node(resource, self._node)
         if part not in (PINNED, ELIGIBLE):
             return Item(node_component(resource), resource, part, price, tariff.is_estimate, is_metered=True)
-        if part == ELIGIBLE and not is_declared_static(self._node.labels):
+        if part == ELIGIBLE and not tariff.is_static(self._node):
             return None
         # These CPUs are in the request already, so only the difference is added.
         exclusive = tariff.on_node(EXCLUSIVE_CPU, self._node)

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from capacity.accounting.consumption import NodeClass
+from capacity.accounting.node_cpus import is_declared_static
 from capacity.accounting.resources import CPU, MEMORY, STORAGE, is_gpu
 from capacity.pricing.money import HOUR, priced_unit, to_fine
 from capacity.pricing.terms import (
@@ -42,6 +43,7 @@ class Tariff:
         rates = [rate for rate in terms.rates if rate.applies(cluster, day)]
         node_prices = (each for each in terms.node_prices if each.applies(cluster, day))
         self._node_prices = sorted(node_prices, key=_precedence, reverse=True)
+        self._static = [each.node_labels for each in terms.static_nodes if each.applies(cluster, day)]
         # The defaults are dollars, and would be a wrong figure under any other currency's name.
         self.is_estimate = not rates and not self._node_prices and terms.currency == DEFAULT_CURRENCY
         self._offers = [
@@ -53,7 +55,7 @@ class Tariff:
     def node_label_keys(self) -> set[str]:
         """The node labels on which some price depends."""
         selectors = [offer.rate.node_labels for offer in self._offers]
-        selectors += [each.node_labels for each in self._node_prices]
+        selectors += [each.node_labels for each in self._node_prices] + self._static
         return {key for labels in selectors for key in labels}
 
     def on_node(self, resource: str, node: NodeClass) -> int | None:
@@ -71,6 +73,9 @@ class Tariff:
 
     def for_storage(self, storage_class: str) -> int | None:
         return self._rate(STORAGE, ANY_NODE, storage_class)
+
+    def is_static(self, node: NodeClass) -> bool:
+        return is_declared_static(node.labels) or any(_selects(labels, node) for labels in self._static)
 
     def _rate(self, resource: str, node: NodeClass, storage_class: str = "") -> int | None:
         for name in _names(resource):

@@ -63,6 +63,12 @@ class NodePrice(Dated, frozen=True, kw_only=True):
     node_labels: dict[str, str] = {}
 
 
+class StaticNodes(Dated, frozen=True, kw_only=True):
+    """Declares that nodes run the static CPU policy, so eligible CPUs count as pinned without a report."""
+
+    node_labels: dict[str, str] = {}
+
+
 class Payer(Struct, frozen=True, omit_defaults=True, order=True):
     team: str = ""
     cost_center: str = ""
@@ -144,6 +150,7 @@ class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True):
     currency: str = DEFAULT_CURRENCY  # ISO 4217; every amount here is in it
     rates: tuple[Rate, ...] = ()
     node_prices: tuple[NodePrice, ...] = ()
+    static_nodes: tuple[StaticNodes, ...] = ()
     owners: tuple[Ownership, ...] = ()
     team_ids: dict[str, int] = {}  # by name, for teams that a `team_label` names
     shared_namespaces: tuple[SharedNamespace, ...] = ()
