@@ -18,27 +18,12 @@ class ExpiredError(UllageError):
     """The question needs spans that are no longer kept."""
 
 
-def require_spans(cluster: Cluster, start: int, need: str) -> None:
-    if (
-        cluster.expired_before is not None
-        and max(start, cluster.first_snapshot or 0) < cluster.expired_before
-    ):
-        earliest = datetime.fromtimestamp(cluster.expired_before, reporting_zone()).isoformat()
-        raise ExpiredError(
-            f"{need} needs each pod's history, which cluster {cluster.name!r} has only since {earliest}. "
-            "Start there, or ask for whole days by cluster, namespace, team or cost-center."
-        )
-
-
 class Reader:
     """Reads the days of one period with one query, plus those for any time that is not summed yet."""
 
-    def __init__(
-        self, cluster: Cluster, period: Stretch, *, with_levels: bool, summed_only: bool = False
-    ) -> None:
+    def __init__(self, cluster: Cluster, period: Stretch, *, with_levels: bool) -> None:
         self._cluster = cluster
         self._with_levels = with_levels
-        self._summed_only = summed_only
         self._zone = reporting_zone()
         summaries = DaySummary.objects.filter(
             cluster=cluster, start__gt=period.start - _LONGEST_DAY, start__lt=period.end + _LONGEST_DAY
@@ -55,19 +40,29 @@ class Reader:
 
     def read(self, part: Stretch, label_keys: Collection[str] = (), *, by_node: bool = False) -> Consumption:
         """`part` lies within one day. `label_keys` are the node labels that must be in the node classes."""
+        need = "Sharing idle by node"
+        if not by_node:
+            used = self._summed(part)
+            if not (missing := used.omitted_labels.intersection(label_keys)):
+                return used
+            need = f"A price by the node label {min(missing)!r}"
         watched = self._watched(part)
-        if by_node:
-            require_spans(self._cluster, watched.start, "Sharing idle by node")
-            return measure(self._cluster, *watched, by_node=True) if watched.seconds else Consumption()
-        used = self._summed(part)
-        if missing := sorted(used.omitted_labels.intersection(label_keys)):
-            require_spans(self._cluster, watched.start, f"A price by the node label {missing[0]!r}")
-            return self.read(part, by_node=True)
-        return used
+        self.require_spans(watched.start, need)
+        return measure(self._cluster, *watched, by_node=True)
 
-    def has_stranded(self, part: Stretch) -> bool:
-        """Whether a day's sums come, wholly or partly, from a day of another zone."""
-        return any(part.within(each.start, each.end).seconds for each in self._stranded)
+    def require_spans(self, start: int, need: str) -> None:
+        """Refuses a question that needs the spans from `start` on, unless they are all there."""
+        horizon = self._cluster.expired_before
+        if horizon is None:
+            return
+        # A stranded day that outlasts the horizon is counted whole, so spans must not count its end again.
+        horizon = max([horizon, *(each.end for each in self._stranded)])
+        if start < horizon:
+            earliest = datetime.fromtimestamp(horizon, self._zone).isoformat()
+            raise ExpiredError(
+                f"{need} needs each pod's history, which cluster {self._cluster.name!r} has only since "
+                f"{earliest}. Start there, or ask for whole days by cluster, namespace, team or cost-center."
+            )
 
     def _watched(self, part: Stretch) -> Stretch:
         return part.within(self._cluster.first_snapshot or 0, self._cluster.last_snapshot or 0)
@@ -76,16 +71,16 @@ class Reader:
         watched = self._watched(part)
         found = [each for each in self._summaries if watched.start <= each.start and each.end <= watched.end]
         covered = [Stretch(each.start, each.end) for each in found + self._stranded]
-        if self.has_stranded(part) and part != day_bounds(day_of(part.start, self._zone), self._zone):
-            require_spans(self._cluster, min(each.start for each in self._stranded), "A part of a day")
+        if self._stranded and part != day_bounds(day_of(part.start, self._zone), self._zone):
+            self.require_spans(watched.start, "A part of a day")
         # A stranded day cannot be cut, so all of it goes to the day that holds its middle.
         for each in self._stranded:
             if part.start <= (each.start + each.end) // 2 < part.end:
                 found.append(each)
                 self.other_zones.add(each.zone)
         parts = [each.unpack(with_levels=self._with_levels) for each in found]
-        for hole in () if self._summed_only else _holes(watched, covered):
-            require_spans(self._cluster, hole.start, "A part of a day")
+        for hole in _holes(watched, covered):
+            self.require_spans(hole.start, "A part of a day")
             parts.append(measure(self._cluster, *hole))
         used = parts[0] if parts else Consumption()
         for more in parts[1:]:

@@ -1,0 +1,97 @@
+"""One cluster's costs in one calendar month, or a part of it: the unit that is rounded."""
+
+from collections import defaultdict
+from datetime import date
+from fractions import Fraction
+from typing import NamedTuple
+
+from capacity.accounting.periods import Stretch, days, month_bounds
+from capacity.history.models import Cluster
+from capacity.history.rollup.read import Reader
+from capacity.history.rollup.update import reporting_zone
+from capacity.pricing.costs import Account, Costs, Item, add, amount_of
+from capacity.pricing.ledger import Ledger, Sharing
+from capacity.pricing.lines import INVOICE
+from capacity.pricing.money import SLACK, cent_of, to_cents, to_fine
+from capacity.pricing.rounding import round_tree
+from capacity.pricing.tariff import Tariff
+from capacity.pricing.terms import Invoice, Terms
+
+
+class Day(NamedTuple):
+    day: date
+    part: Stretch  # of the period
+    watched: Stretch  # of that, between the cluster's first snapshot and its last
+    ledger: Ledger
+
+
+class Book:
+    def __init__(
+        self,
+        cluster: Cluster,
+        month: date,
+        period: Stretch,
+        terms: Terms,
+        sharing: Sharing,
+    ) -> None:
+        self.cluster, self.month, self.period = cluster, month, period
+        self._terms, self._sharing = terms, sharing
+        self._whole = month_bounds(month, reporting_zone())
+        invoice = next((i for i in terms.invoices if (i.cluster, i.month) == (cluster.name, month)), None)
+        self.reader = Reader(
+            cluster,
+            self._whole if invoice else period,
+            with_levels=any(budget.cluster in ("", cluster.name) for budget in terms.budgets),
+        )
+        self.days = self._days(period, {})
+        # Amounts that belong to no day of use. They are booked in the month's first second.
+        self.opening: dict[Account, Costs] = defaultdict(dict)
+        if invoice:
+            self._match(invoice)
+        if period.start == self._whole.start:
+            self._book_corrections()
+
+    def cents(self) -> dict[Account, int]:
+        """The total is rounded once, and handed down to namespaces and then to those who paid for each."""
+        cent = cent_of(self._terms.currency)
+        amounts: dict[Account, int] = defaultdict(int)
+        for accounts in (self.opening, *(day.ledger.costs for day in self.days)):
+            for account, costs in accounts.items():
+                amounts[account] += amount_of(costs)
+        leaves = sorted(amounts.items())
+        cents = round_tree({(): to_cents(sum(amounts.values()), cent)}, lambda: leaves, (0, 1, 2), cent)
+        return {account: each for (account, _), each in zip(leaves, cents, strict=True)}
+
+    def _days(self, period: Stretch, known: dict[Stretch, Day]) -> list[Day]:
+        cluster, terms = self.cluster, self._terms
+        result = []
+        for day, part in days(*period, reporting_zone()):
+            watched = part.within(cluster.first_snapshot or 0, cluster.last_snapshot or 0)
+            if part in known:
+                result.append(known[part])
+            elif watched.seconds:
+                label_keys = Tariff(terms, cluster.name, day).node_label_keys
+                used = self.reader.read(part, label_keys, by_node=self._sharing.by_node)
+                month_part = Fraction(watched.seconds, self._whole.seconds)
+                ledger = Ledger(terms, cluster.name, day, used, month_part, self._sharing)
+                result.append(Day(day, part, watched, ledger))
+        return result
+
+    def _match(self, invoice: Invoice) -> None:
+        """Spreads the difference from the invoice over the month, in proportion to what each day cost."""
+        month = self._days(self._whole, {day.part: day for day in self.days})
+        total = sum(day.ledger.total for day in month)
+        difference = to_fine(invoice.amount) - total
+        if abs(difference) <= SLACK:
+            return
+        if total > SLACK:
+            for day in self.days:
+                day.ledger.adjust(difference * day.ledger.total // total, invoice.method)
+        elif self.period.start == self._whole.start:
+            add(self.opening[Account(INVOICE)], Item("adjustment", "", "invoice"), difference)
+
+    def _book_corrections(self) -> None:
+        for each in self._terms.corrections:
+            if (each.cluster, each.month) == (self.cluster.name, self.month):
+                item = Item("correction", "", f"{each.corrects:%Y-%m}")
+                add(self.opening[Account(each.namespace, each.payer)], item, to_fine(each.amount))

@@ -1,0 +1,167 @@
+"""The one calculation behind every page, route, export and statement that shows a cost."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import cached_property
+
+from accounts.viewer import Viewer
+from capacity.accounting.periods import Stretch, day_of, month_bounds, months
+from capacity.billing.terms import load_terms
+from capacity.history.models import Cluster, Sight
+from capacity.history.rollup.update import reporting_zone
+from capacity.pricing.costs import Account, Costs, add_all
+from capacity.pricing.figures import figures_of
+from capacity.pricing.ledger import Sharing
+from capacity.pricing.lines import CLUSTER_LINES, Line, Unpriced
+from capacity.pricing.money import cent_of, from_cents, priced_unit, to_fine, to_hours
+from capacity.pricing.terms import Terms
+from capacity.reports.chargeback.books import Book
+from capacity.reports.chargeback.coverage import Coverage, coverage_of
+from capacity.reports.chargeback.grouping import Entry, account_values, lines_of
+from capacity.reports.chargeback.query import ACCOUNT_KEYS, CostQuery, CostQueryError
+
+_UNSEEN = {
+    "Node": "its nodes have not been read, so its own cost is unknown and __overcommit__ offsets every request.",
+    "Pod": "its pods have not been read in every namespace, so __idle__ includes what the others hold.",
+}
+
+
+def chargeback(viewer: Viewer, query: CostQuery, terms: Terms | None = None) -> "Chargeback":
+    """With the stored terms, unless others are given. Every refusal is raised here, before any line."""
+    clusters = clusters_for(viewer, query.where.get("cluster", ""))
+    return Chargeback(viewer, query, load_terms() if terms is None else terms, clusters)
+
+
+def clusters_for(viewer: Viewer, name: str = "") -> list[Cluster]:
+    """Those in which the viewer may have something to see."""
+    reach = viewer.grants + (viewer.team_limits if viewer.team_ids else ())
+    ids = {grant.cluster_id for grant in reach}
+    stored = Cluster.objects.defer("cursors", "notices")
+    clusters = [each for each in stored if (None in ids or each.pk in ids) and name in ("", each.name)]
+    if name and not clusters:
+        raise CostQueryError(f"There is no cluster {name!r}. `ullage cluster list` shows the names.")
+    return clusters
+
+
+class Chargeback:
+    """Whole clusters are priced, shared and rounded first. Only then are scope and filters applied."""
+
+    def __init__(
+        self,
+        viewer: Viewer,
+        query: CostQuery,
+        terms: Terms,
+        clusters: list[Cluster],
+    ) -> None:
+        self.query = query
+        self.currency = terms.currency
+        self._viewer = viewer
+        self._clusters = clusters
+        self._entries: list[Entry] = []
+        self._unpriced: Counter[tuple[str, str]] = Counter()
+        self._other_zones: dict[str, set[str]] = defaultdict(set)
+        sharing = Sharing(query.idle == "share", query.idle == "share" and query.idle_by_node)
+        for cluster in clusters:
+            for month, period in months(*self._billable(cluster, terms), reporting_zone()):
+                self._enter(Book(cluster, month, period, terms, sharing))
+
+    def lines(self) -> Iterator[Line]:
+        """In the order of their keys and then of time, with the clusters' own lines last."""
+        return lines_of(self._entries, self.query, self.currency)
+
+    @cached_property
+    def total(self) -> Decimal:
+        """The sum of the lines."""
+        if self.query.where.keys() <= set(ACCOUNT_KEYS):
+            return from_cents(sum(entry.cents for entry in self._entries), self.currency)
+        cents = sum(to_fine(line.total) for line in self.lines()) // cent_of(self.currency)
+        return from_cents(cents, self.currency)
+
+    @property
+    def estimated(self) -> bool:
+        """Whether some cost rests on the default prices."""
+        return any(entry.figures.estimated for entry in self._entries)
+
+    @property
+    def unpriced(self) -> list[Unpriced]:
+        """What the namespaces in view held with no price."""
+        return [
+            Unpriced(cluster, resource, to_hours(resource, quantity), priced_unit(resource)[1])
+            for (cluster, resource), quantity in sorted(self._unpriced.items())
+        ]
+
+    @cached_property
+    def coverage(self) -> list[Coverage]:
+        period, now = Stretch(self.query.start, self.query.end), int(time.time())
+        return [
+            coverage_of(cluster, period, now, with_causes=self._viewer.sees_cluster(cluster.pk))
+            for cluster in self._in_view
+        ]
+
+    @cached_property
+    def notices(self) -> list[str]:
+        """What the reader should know besides `coverage`, `estimated` and `unpriced`."""
+        notices = [
+            f"Some days of cluster {cluster!r} were summed in the zone {' and '.join(sorted(zones))}, and their "
+            "pods' history has expired. Each is counted whole, on the day that holds most of it."
+            for cluster, zones in self._other_zones.items()
+            if zones and any(cluster == each.name for each in self._in_view)
+        ]
+        whole = [each for each in self._in_view if self._viewer.sees_cluster(each.pk) and each.first_snapshot]
+        sights = Sight.objects.filter(cluster__in=whole, namespace="", since__lt=self.query.end)
+        seen = set(sights.filter(kind__in=_UNSEEN).values_list("cluster_id", "kind"))
+        return notices + [
+            f"Cluster {cluster.name!r}: {consequence}"
+            for cluster in whole
+            for kind, consequence in _UNSEEN.items()
+            if (cluster.pk, kind) not in seen and (cluster.first_snapshot or 0) < self.query.end
+        ]
+
+    @property
+    def _in_view(self) -> list[Cluster]:
+        """A viewer learns of a cluster only through a grant in it, or a cost of theirs there."""
+        granted = {
+            g.cluster_id for g in self._viewer.grants if g.cluster_id is not None or g.namespace is None
+        }
+        granted |= {entry.book.cluster.pk for entry in self._entries}
+        return [cluster for cluster in self._clusters if None in granted or cluster.pk in granted]
+
+    def _billable(self, cluster: Cluster, terms: Terms) -> Stretch:
+        """The period without the months, at either end, in which there can be nothing."""
+        zone = reporting_zone()
+        dated = [each.month for each in (*terms.invoices, *terms.corrections) if each.cluster == cluster.name]
+        dated += [
+            day_of(at, zone) for at in (cluster.first_snapshot, cluster.last_snapshot) if at is not None
+        ]
+        if not dated:
+            return Stretch(0, 0)
+        bounds = Stretch(month_bounds(min(dated), zone).start, month_bounds(max(dated), zone).end)
+        return bounds.within(self.query.start, self.query.end)
+
+    def _enter(self, book: Book) -> None:
+        cluster = book.cluster
+        cents = {account: each for account, each in book.cents().items() if self._shows(cluster, account)}
+        costs: dict[Account, Costs] = {account: {} for account in cents}
+        for accounts in (book.opening, *(day.ledger.costs for day in book.days)):
+            for account in accounts.keys() & cents.keys():
+                add_all(costs[account], accounts[account])
+        for account, items in costs.items():
+            self._entries.append(Entry(book, account, cents[account], figures_of(items)))
+            for item, quantity in items.items():
+                if item.price is None and account.namespace not in CLUSTER_LINES:
+                    self._unpriced[cluster.name, item.resource] += quantity
+        self._other_zones[cluster.name] |= book.reader.other_zones
+        if self.query.pod_keys and cents and book.days:
+            book.reader.require_spans(book.days[0].watched.start, f"Cost by {self.query.pod_keys[-1]}")
+
+    def _shows(self, cluster: Cluster, account: Account) -> bool:
+        viewer, where = self._viewer, self.query.where
+        if account.namespace in CLUSTER_LINES:
+            return viewer.sees_cluster(cluster.pk) and where.keys() <= {"cluster"}
+        reach = viewer.grants + (viewer.team_limits if account.payer.team_id in viewer.team_ids else ())
+        values = account_values(cluster.name, account)
+        return any(grant.covers(cluster.pk, account.namespace) for grant in reach) and all(
+            values.get(key, value) == value for key, value in where.items()
+        )

@@ -1,0 +1,61 @@
+"""How much of a period was seen, and how well."""
+
+from collections import Counter
+
+from django.conf import settings
+from msgspec import Struct
+
+from capacity.accounting.periods import Stretch
+from capacity.history import models
+
+
+class Outage(Struct, frozen=True):
+    """Snapshots were due and not taken. Pods that lived wholly inside it are not billed."""
+
+    start: int
+    end: int
+    cause: str = ""
+
+
+class Coverage(Struct, frozen=True):
+    """Seconds of the period. The three add up to the part of it that has passed."""
+
+    cluster: str
+    replayed: int  # every change to a pod was seen
+    sampled: int  # a pod that lived wholly between two snapshots may be missing
+    missed: int  # outages, and the time before the first snapshot and after the last
+    outages: tuple[Outage, ...] = ()  # between snapshots
+    since: int | None = None  # the first snapshot; nothing before it is billed
+    until: int | None = None  # the last; nothing after it is billed
+
+
+def coverage_of(cluster: models.Cluster, period: Stretch, now: int, *, with_causes: bool) -> Coverage:
+    stretches = cluster.stretches.filter(end__gt=period.start, start__lt=period.end).order_by("end")
+    seconds: Counter[str] = Counter()
+    outages = []
+    for start, end, kind, cause in stretches.values_list("start", "end", "coverage", "cause").iterator():
+        # A snapshot may have arrived since the cluster was read.
+        part = period.within(start, min(end, cluster.last_snapshot or start))
+        seconds[kind] += part.seconds
+        if kind == models.Stretch.Coverage.MISSED and part.seconds:
+            outages.append(Outage(part.start, part.end, cause if with_causes else ""))
+    replayed, sampled = seconds[models.Stretch.Coverage.REPLAYED], seconds[models.Stretch.Coverage.SAMPLED]
+    passed = period.within(period.start, _passed_until(cluster, now)).seconds
+    return Coverage(
+        cluster.name,
+        replayed,
+        sampled,
+        passed - replayed - sampled,
+        tuple(outages),
+        cluster.first_snapshot,
+        cluster.last_snapshot,
+    )
+
+
+def _passed_until(cluster: models.Cluster, now: int) -> int:
+    """Time is not missed while the next snapshot is merely awaited, or once a cluster has been removed."""
+    last = cluster.last_snapshot
+    if last is None:
+        return now
+    is_awaited = now - last <= 3 * settings.ULLAGE_SNAPSHOT_INTERVAL
+    return last if is_awaited or cluster.state == models.Cluster.State.REMOVED else now
