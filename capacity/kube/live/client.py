@@ -133,6 +133,8 @@ class Client:
                         message = self._transports[-1].redact(status.message)
                         raise failures.from_status(self.server, path, status.code or 500, message)
                     yield event
+            if rest.strip():
+                raise failures.garbled(self.server, path)
 
     @contextlib.contextmanager
     def workers(self, count: int) -> Iterator[ThreadPoolExecutor]:
@@ -226,6 +228,7 @@ class Client:
         try:
             return msgspec.json.decode(body, type=shape)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
+            self._check_time(path)
             raise failures.garbled(self.server, path) from None
 
     def _check_time(self, path: str) -> None:

@@ -60,12 +60,12 @@ class Reader:
             return reading
 
         listed = None
-        if head and outcomes <= {Outcome.WHOLE, Outcome.SALVAGED}:
+        if head and outcomes <= {Outcome.WHOLE, Outcome.QUIET, Outcome.SALVAGED}:
             listed = self._list_at(Mark(max(reached.position or 0, head), target.at))
         found, mark = listed or self._list()
         found.keep_departures(replayed)
         reading = self._reading(found, mark, is_complete=True)
-        reading.saw_every_change = is_whole and listed is not None
+        reading.saw_every_change = listed is not None and Outcome.SALVAGED not in outcomes
         if Outcome.REFUSED in outcomes and head:
             plural = self._resource.plural
             message = (
@@ -81,7 +81,7 @@ class Reader:
         replays = [Replay(self._client, path, findings, since=since, target=target) for path in self._paths]
         if len(replays) == 1:
             return {replays[0].run()}
-        with self._client.workers(CONCURRENCY * 4) as pool:  # each mostly waits a second for its bookmark
+        with self._client.workers(CONCURRENCY * 4) as pool:  # each mostly waits
             return set(pool.map(Replay.run, replays))
 
     def _list_at(self, mark: Mark) -> tuple[Findings, Mark] | None:

@@ -2,12 +2,13 @@
 
 import contextlib
 import enum
+import time
 from dataclasses import dataclass
 
 import msgspec
 
 from capacity.kube.errors import Expired, Refused, Unavailable
-from capacity.kube.live.client import Client
+from capacity.kube.live.client import WATCH_SECONDS, Client
 from capacity.kube.live.findings import Findings
 from capacity.kube.live.wire import Header, Page, position
 
@@ -17,6 +18,7 @@ SALVAGE_ROUNDS = 3  # under churn the oldest replayable version moves on while w
 
 class Outcome(enum.Enum):
     WHOLE = enum.auto()  # every event up to the target was seen
+    QUIET = enum.auto()  # nothing was lost, and the server then had no more to say
     SALVAGED = enum.auto()  # the target was reached, but early events were lost
     ABANDONED = enum.auto()
     REFUSED = enum.auto()  # the account may not watch
@@ -41,7 +43,11 @@ def cache_mark(client: Client, path: str) -> Mark:
 
 
 class Replay:
-    """Feeds `findings` the events after `since`, up to and including `target`."""
+    """Feeds `findings` the events after `since`, up to and including `target`.
+
+    A watch on one namespace may never hear of a target that another namespace's event set: the server
+    sends a bookmark only for what happens after the watch began. Such a watch ends on silence instead.
+    """
 
     def __init__(self, client: Client, path: str, findings: Findings, *, since: int, target: int) -> None:
         self._client = client
@@ -49,13 +55,15 @@ class Replay:
         self._findings = findings
         self._position = since
         self._target = target
+        self._may_miss_target = "/namespaces/" in path
 
     def run(self) -> Outcome:
         idle = skips = 0
         while self._position < self._target:
             before = self._position
             try:
-                self._watch()
+                if self._watch() > WATCH_SECONDS - 1 and self._may_miss_target:
+                    return Outcome.SALVAGED if skips else Outcome.QUIET
             except Expired as error:
                 skips += 1
                 if error.floor is None or error.floor <= self._position or skips > SALVAGE_ROUNDS:
@@ -70,12 +78,14 @@ class Replay:
                 return Outcome.ABANDONED
         return Outcome.SALVAGED if skips else Outcome.WHOLE
 
-    def _watch(self) -> None:
+    def _watch(self) -> float:
+        """Returns for how long the server was silent before it ended the stream cleanly."""
+        heard = time.monotonic()
         with contextlib.closing(self._client.watch(self._path, self._position)) as events:
             for event in events:
                 reached = position(msgspec.json.decode(event.object, type=Header).metadata.resource_version)
                 if reached is None:
-                    return
+                    return 0
                 if reached <= self._target:  # a later event is left for the next snapshot
                     if event.type == "DELETED":
                         self._findings.remove(event.object)
@@ -83,4 +93,6 @@ class Replay:
                         self._findings.add([event.object])
                 self._position = max(self._position, reached)
                 if reached >= self._target:
-                    return
+                    return 0
+                heard = time.monotonic()
+        return time.monotonic() - heard

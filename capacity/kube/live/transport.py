@@ -168,6 +168,7 @@ def _recording(pool: Any, sockets: weakref.WeakSet[socket.socket]) -> Any:
     class Link(pool.ConnectionCls):
         def connect(self) -> None:
             super().connect()
-            sockets.add(getattr(self.sock, "socket", self.sock))
+            link: Any = getattr(self.sock, "socket", self.sock)  # wrapped behind an HTTPS proxy
+            sockets.add(link)
 
     return type(pool.__name__, (pool,), {"ConnectionCls": Link})

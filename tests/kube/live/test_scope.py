@@ -55,7 +55,8 @@ def test_given_namespaces_are_replayed_and_a_forbidden_one_is_reported(bare_lab,
     for namespace, name in zip(spaces, "abc", strict=True):
         blink(bare_lab, namespace, name)
     second = look(kubeconfig, first, namespaces=spaces)
-    assert (second.mode, second.coverage, gone(second)) == ("replay", "replayed", ["a", "b"])
+    assert (second.coverage, gone(second)) == ("replayed", ["a", "b"])
+    assert look(kubeconfig, second, namespaces=spaces).mode == "replay"
 
 
 def test_given_namespaces_limit_an_administrator_too(bare_lab, spaces):
@@ -63,6 +64,7 @@ def test_given_namespaces_limit_an_administrator_too(bare_lab, spaces):
     assert (covered(snapshot), names(snapshot, "", "Namespace")) == ({spaces[0]}, spaces[:1])
 
 
+@pytest.mark.slow
 def test_namespaces_are_found_by_listing_and_a_deleted_one_loses_its_pods(bare_lab, spaces):
     kubeconfig = account(bare_lab, [rule("pods")], namespaces=spaces[:2])
     grant_everywhere(bare_lab, kubeconfig, [rule("namespaces")])
@@ -84,6 +86,7 @@ def test_namespaces_are_found_by_listing_and_a_deleted_one_loses_its_pods(bare_l
         set(spaces[:2]),
         [],
     )
+    assert second.coverage == "sampled"
     assert look(kubeconfig, second).coverage == "replayed"
 
 
