@@ -38,7 +38,7 @@ def roll_up(cluster: Cluster) -> None:
     latest = summaries.first()
     if latest and latest.zone != zone.key:
         # The days have moved. Sum again those that still have their spans; the others stay as they are.
-        summaries.filter(start__gte=stored.expired_before or stored.first_snapshot).delete()
+        summaries.exclude(zone=zone.key).filter(start__gte=stored.expired_before or 0).delete()
         latest = summaries.first()
     for day, part in days(latest.end if latest else stored.first_snapshot, stored.last_snapshot, zone):
         if part.end < day_bounds(day, zone).end and part.seconds < LEAST_SECONDS:

@@ -23,7 +23,7 @@ from capacity.reports.chargeback.grouping import Entry, account_values, lines_of
 from capacity.reports.chargeback.query import ACCOUNT_KEYS, CostQuery, CostQueryError
 
 _UNSEEN = {
-    "Node": "its nodes have not been read, so its own cost is unknown and __overcommit__ offsets every request.",
+    "Node": "no nodes have been read, so its cost is unknown and __overcommit__ offsets every request.",
     "Pod": "its pods have not been read in every namespace, so __idle__ includes what the others hold.",
 }
 
@@ -104,8 +104,8 @@ class Chargeback:
     def notices(self) -> list[str]:
         """What the reader should know besides `coverage`, `estimated` and `unpriced`."""
         notices = [
-            f"Some days of cluster {cluster!r} were summed in the zone {' and '.join(sorted(zones))}, and their "
-            "pods' history has expired. Each is counted whole, on the day that holds most of it."
+            f"Some days of cluster {cluster!r} were summed in the zone {' and '.join(sorted(zones))}, and "
+            "their pods' history has expired. Each is counted whole, on the day that holds most of it."
             for cluster, zones in self._other_zones.items()
             if zones and any(cluster == each.name for each in self._in_view)
         ]
