@@ -4,6 +4,7 @@ import time
 
 from django.db import transaction
 
+from capacity.demo.books import keep_books
 from capacity.demo.simulation import snapshots
 from capacity.demo.stories import BLUEPRINTS
 from capacity.history.models import Cluster
@@ -18,3 +19,4 @@ def load_demo(now: int | None = None) -> None:
         cluster = Cluster.objects.create(name=blueprint.name)
         for snapshot in snapshots(blueprint, now):
             record_snapshot(cluster, snapshot)
+    keep_books()
