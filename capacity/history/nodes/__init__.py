@@ -1,0 +1,1 @@
+"""What kubelets last said about their nodes, and how that enters a snapshot."""
