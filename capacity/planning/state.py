@@ -23,7 +23,11 @@ from capacity.errors import UllageError
 
 
 class PlanError(UllageError):
-    """The question cannot be answered as it was asked."""
+    """The question cannot be answered as it was asked. `field` names the option at fault, if one is."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
 
 
 class Resident(Value, frozen=True):
