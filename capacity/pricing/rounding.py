@@ -69,29 +69,40 @@ class ColumnRounder:
     """Divides the cents of each line of one account among its columns.
 
     Left to itself, largest remainder would give the cent of each of a million tiny pods to its largest
-    column. So each column's error is carried to the next line, which steers the column's sum towards
-    what it is when the account is a single line.
+    column. So a remainder is weighted by the cents that its column still lacks, compared with the
+    account as a single line, over the remainders that the column still has to come.
     """
 
-    def __init__(self, cents: int, columns: Sequence[int], cent: int) -> None:
+    def __init__(self, cents: int, lines: Iterable[Sequence[int]], cent: int) -> None:
         self._cent = cent
-        targets = apportion(cents, columns, columns, cent)
-        self._owed = [target * cent - amount for target, amount in zip(targets, columns, strict=True)]
+        sums: Counter[int] = Counter()
+        floors: Counter[int] = Counter()
+        self._to_come: Counter[int] = Counter()
+        for columns in lines:
+            for index, amount in enumerate(columns):
+                if amount:
+                    floor, rank = _floor_and_rank(amount, cent)
+                    sums[index] += amount
+                    floors[index] += floor
+                    self._to_come[index] += rank
+        order = sorted(sums)
+        targets = apportion(cents, map(sums.__getitem__, order), map(sums.__getitem__, order), cent)
+        self._lacking = Counter({index: next(targets) - floors[index] for index in order})
 
     def divide(self, cents: int, columns: Sequence[int]) -> list[int]:
-        cent, owed = self._cent, self._owed
+        """Call it once for each of the lines."""
         result = [0] * len(columns)
-        used = [index for index, amount in enumerate(columns) if amount] or [0]
-        is_whole = {}
-        for index in used:
-            result[index], rank = _floor_and_rank(columns[index], cent)
-            owed[index] += columns[index] - result[index] * cent
-            is_whole[index] = rank == 0
-        each, extra = divmod(cents - sum(result), len(used))
-        for place, index in enumerate(sorted(used, key=lambda index: (is_whole[index], -owed[index]))):
+        claims = []
+        for index in [index for index, amount in enumerate(columns) if amount] or [0]:
+            result[index], rank = _floor_and_rank(columns[index], self._cent)
+            urgency = rank and _RANKS * rank * self._lacking[index] // self._to_come[index]
+            claims.append((not rank, -urgency, index))
+            self._to_come[index] -= rank
+        each, extra = divmod(cents - sum(result), len(claims))
+        for place, (_, _, index) in enumerate(sorted(claims)):
             more = each + (place < extra)
             result[index] += more
-            owed[index] -= more * cent
+            self._lacking[index] -= more
         return result
 
 

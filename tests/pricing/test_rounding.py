@@ -46,7 +46,7 @@ def test_every_node_of_a_tree_is_within_a_cent_and_its_children_add_up(seed):
 def test_the_cents_of_many_tiny_lines_do_not_all_go_to_their_largest_column():
     line = fine("0.3", "0.1")
     totals = [sum(line)] * 1000
-    rounder = ColumnRounder(400, [1000 * amount for amount in line], CENT)
+    rounder = ColumnRounder(400, [line] * 1000, CENT)
     rows = [rounder.divide(cents, line) for cents in apportion(400, totals, totals, CENT)]
     assert [sum(column) for column in zip(*rows, strict=True)] == [300, 100]
 

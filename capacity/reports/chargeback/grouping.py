@@ -1,6 +1,7 @@
 """From rounded accounts to lines: cents are handed down within each account, then filtered and summed."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from operator import add
 from typing import NamedTuple
 
@@ -68,12 +69,14 @@ def _rows(entries: Sequence[Entry], query: CostQuery, cent: int) -> Iterator[tup
     ):
         roots = {(index,): entry.cents for index, entry in enumerate(entries)}
         depths = range(1, len(keys) + 2 + (query.step == "day"))
+        ahead = groupby(leaves, lambda leaf: leaf[0][0])
         current = None
         for (path, figures), cents in zip(
             leaves, round_tree(roots, amounts.__iter__, depths, cent), strict=True
         ):
             if (entry := entries[path[0]]) is not current:
-                current, columns = entry, ColumnRounder(entry.cents, entry.figures.amounts, cent)
+                current = entry
+                columns = ColumnRounder(entry.cents, (each.amounts for _, each in next(ahead)[1]), cent)
                 named = account_values(entry.book.cluster.name, entry.account)
             row = _Row(figures, columns.divide(cents, figures.amounts), entry.book.cluster.name)
             named.update(zip(keys, path[1:], strict=False))
