@@ -4,7 +4,8 @@ from typing import Any
 
 from django.contrib.auth import logout
 from django.contrib.auth.middleware import LoginRequiredMiddleware
-from django.http import HttpRequest, HttpResponse
+from django.core.exceptions import BadRequest
+from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.cache import patch_cache_control
 
@@ -20,6 +21,11 @@ class ViewerMiddleware(LoginRequiredMiddleware):
 
     def process_request(self, request: ViewerRequest) -> None:
         request.viewer = ANONYMOUS
+        # Postgres cannot even look for a NUL, so it is turned away here, for every view at once.
+        if "\0" in request.path:
+            raise Http404
+        if "%00" in request.META.get("QUERY_STRING", "") and not request.path_info.startswith("/api/v1/"):
+            raise BadRequest("A parameter holds a NUL character.")  # the API names the parameter itself
         if isinstance(request.user, User):
             if in_good_standing(request.user) and is_admitted(
                 request.user, viewer := viewer_of_user(request.user)

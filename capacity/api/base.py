@@ -1,0 +1,102 @@
+"""What every route under /api/v1/ is built on. Nothing that a caller sends is ever ignored."""
+
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from django.http import QueryDict
+from rest_framework import generics, mixins, serializers
+from rest_framework.exceptions import ValidationError
+from rest_framework.request import Request
+from rest_framework.settings import api_settings
+
+
+class Endpoint(generics.GenericAPIView):
+    """`query_class` declares the query parameters of a GET: they enter the schema and arrive in `self.query`.
+
+    It also works as the first base of a viewset.
+    """
+
+    query_class: type[serializers.Serializer] = serializers.Serializer
+    query: dict[str, Any]
+
+    def get_query_class(self) -> type[serializers.Serializer]:
+        return self.query_class if self.request.method in ("GET", "HEAD") else serializers.Serializer
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        declared = self.get_query_class()(data=request.query_params, context={"request": request})
+        repeatable = [
+            name for name, field in declared.fields.items() if isinstance(field, serializers.ListField)
+        ]
+        check_parameters(request.query_params, [*declared.fields, *self._paging_parameters()], repeatable)
+        declared.is_valid(raise_exception=True)
+        self.query = dict(declared.validated_data)
+
+    def body(self, serializer_class: type[serializers.Serializer] | None = None) -> dict[str, Any]:
+        """The request's body, validated. A PATCH may leave fields out."""
+        serializer = (serializer_class or self.get_serializer_class())(
+            data=self.request.data, partial=self.request.method == "PATCH", context={"request": self.request}
+        )
+        _check_fields(serializer, self.request.data)
+        serializer.is_valid(raise_exception=True)
+        return dict(serializer.validated_data)
+
+    def get_serializer(self, *args: Any, **kwargs: Any) -> Any:
+        serializer = super().get_serializer(*args, **kwargs)
+        _check_fields(serializer, kwargs.get("data"))
+        return serializer
+
+    def _paging_parameters(self) -> list[str]:
+        is_list = hasattr(self, "list") and getattr(self, "action", "list") == "list"
+        is_paged = is_list and self.paginator and self.request.method in ("GET", "HEAD")
+        return ["cursor", "page_size"] if is_paged else []
+
+
+class ListEndpoint(mixins.ListModelMixin, Endpoint):
+    """Pages `get_queryset()` through `serializer_class`, by id."""
+
+    def get(self, request: Request, *args: Any, **kwargs: Any) -> Any:
+        return self.list(request, *args, **kwargs)
+
+
+def check_parameters(given: QueryDict, known: Collection[str], repeatable: Collection[str] = ()) -> None:
+    """A filter that was misspelt, left empty or overridden would widen the answer without a word."""
+    faults = {}
+    for name, values in given.lists():
+        if name not in known:
+            faults[name] = f"There is no such parameter. {_suggest(name, known)}"
+        elif len(values) > 1 and name not in repeatable:
+            faults[name] = "Give this parameter once."
+        elif not all(value.strip() for value in values):
+            faults[name] = "Give a value, or leave the parameter out."
+        elif any("\0" in value for value in values):
+            faults[name] = "A value cannot hold a NUL character."
+    if faults:
+        raise ValidationError(faults)
+
+
+def _check_fields(serializer: Any, data: Any) -> None:
+    """Read-only fields pass, so that a caller can send back what it was given."""
+    if faults := _unknown_fields(serializer, data):
+        raise ValidationError(faults)
+
+
+def _unknown_fields(field: Any, data: Any) -> dict[str, Any]:
+    faults: dict[str, Any] = {}
+    if isinstance(field, serializers.ListSerializer) and isinstance(data, list):
+        faults = {str(index): _unknown_fields(field.child, item) for index, item in enumerate(data)}
+    elif isinstance(field, serializers.Serializer) and isinstance(data, Mapping):
+        for name in data:
+            key = name.encode(errors="replace").decode() or api_settings.NON_FIELD_ERRORS_KEY
+            if name in field.fields:
+                faults[key] = _unknown_fields(field.fields[name], data[name])
+            elif name != "csrfmiddlewaretoken":
+                faults[key] = f"There is no such field. {_suggest(name, field.fields)}"
+    return {name: fault for name, fault in faults.items() if fault}
+
+
+def _suggest(name: str, known: Collection[str]) -> str:
+    if close := get_close_matches(name, list(known), n=1):
+        return f"Did you mean {close[0]}?"
+    return f"This route takes {', '.join(sorted(known)) or 'none'}."

@@ -1,0 +1,61 @@
+"""What the OpenAPI schema says of every route: its query, its errors and its sign-in."""
+
+from typing import Any
+
+from drf_spectacular import openapi
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.plumbing import get_lib_doc_excludes
+from drf_spectacular.utils import OpenApiResponse
+from rest_framework import serializers
+
+from capacity.api.errors import ErrorSerializer
+
+_ERRORS = {
+    "400": "A parameter or field is unknown, or its value cannot be used.",
+    "401": "The token is missing, unknown, expired or revoked.",
+    "403": "The caller's role does not allow this.",
+    "404": "It does not exist, or the caller may not see it.",
+    "429": "Too many requests. `Retry-After` gives the seconds to wait.",
+}
+
+
+class AutoSchema(openapi.AutoSchema):
+    def get_override_parameters(self) -> list[Any]:
+        query = (
+            self.view.get_query_class() if hasattr(self.view, "get_query_class") else serializers.Serializer
+        )
+        return [query] if query().fields else []
+
+    def get_operation(self, *args: Any, **kwargs: Any) -> Any:
+        operation = super().get_operation(*args, **kwargs)
+        if operation:
+            errors = _ERRORS | ({"415": "The body's type is wrong."} if "requestBody" in operation else {})
+            for status, description in errors.items():
+                response = OpenApiResponse(ErrorSerializer, description)
+                body = self._get_response_for_code(response, status, ["application/json"])
+                operation["responses"].setdefault(status, body)
+        return operation
+
+
+class BearerScheme(OpenApiAuthenticationExtension):
+    target_class = "accounts.authentication.BearerAuthentication"
+    name = "token"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {
+            "type": "http",
+            "scheme": "bearer",
+            "description": "From `ullage token create`, or the Tokens page.",
+        }
+
+
+def framework_classes() -> list[type]:
+    """Their docstrings are for us, and must not stand in for a route's missing one."""
+    from capacity.api.base import Endpoint, ListEndpoint  # it imports DRF's views, which import this module
+
+    return [*get_lib_doc_excludes(), Endpoint, ListEndpoint]
+
+
+def only_version_1(endpoints: list[Any]) -> list[Any]:
+    """Routes that follow another tool's format are described by that tool."""
+    return [endpoint for endpoint in endpoints if endpoint[0].startswith("/api/v1/")]

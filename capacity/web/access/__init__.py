@@ -1,0 +1,1 @@
+"""What the pages for users, teams, tokens and clusters share."""

@@ -1,0 +1,44 @@
+"""The steps that every page which changes something has in common."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from accounts.errors import AccountError
+from capacity.errors import UllageError
+
+
+def posted(request: HttpRequest) -> Any:
+    return request.POST if request.method == "POST" else None
+
+
+def saved(form: forms.Form, save: Callable[[dict[str, Any]], object]) -> bool:
+    """Saves a valid form. A refusal is shown on the form, beside the field it names."""
+    if not form.is_valid():
+        return False
+    try:
+        save(dict(form.cleaned_data))
+    except (AccountError, UllageError) as error:
+        field = getattr(error, "field", None)
+        form.add_error(field if field in form.fields else None, str(error))
+        return False
+    return True
+
+
+def done(request: HttpRequest, message: str, route: str) -> HttpResponse:
+    messages.success(request, message)
+    return redirect(route)
+
+
+def act(request: HttpRequest, action: Callable[[], object], message: str, route: str) -> HttpResponse:
+    """For a button without a form of its own."""
+    try:
+        action()
+    except (AccountError, UllageError) as error:
+        messages.error(request, str(error))
+        return redirect(route)
+    return done(request, message, route)

@@ -1,0 +1,135 @@
+"""The forms only parse. What is allowed is decided in `accounts`, for the API and the command line too."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+
+from accounts.models import Role, Team, User
+from accounts.models.credentials import TokenRole
+from accounts.viewer import Grant, Viewer
+
+_ROLES = "Finance also sets rates and closes months. Administrators also manage access and clusters."
+_ALL_NAMESPACES = (
+    "Otherwise a viewer sees only their teams’ namespaces. The other roles always see everything."
+)
+
+
+def _teams() -> forms.Field:
+    return forms.ModelMultipleChoiceField(
+        Team.objects.all(), required=False, widget=forms.CheckboxSelectMultiple
+    )
+
+
+def _password(label: str, autocomplete: str = "new-password", **options: Any) -> forms.Field:
+    widget = forms.PasswordInput({"autocomplete": autocomplete})
+    return forms.CharField(label=label, strip=False, widget=widget, **options)
+
+
+class UserForm(forms.Form):
+    username = forms.CharField(label="User name", max_length=150)
+    name = forms.CharField(label="Full name", max_length=150, required=False)
+    email = forms.EmailField(label="E-mail", required=False)
+    role = forms.ChoiceField(choices=Role.choices, help_text=_ROLES)
+    all_namespaces = forms.BooleanField(
+        label="Sees all namespaces", required=False, help_text=_ALL_NAMESPACES
+    )
+    teams = _teams()
+    is_active = forms.BooleanField(label="May sign in", required=False)
+
+
+class GroupForm(forms.Form):
+    group = forms.CharField(max_length=255, help_text="Exactly as the identity provider sends it.")
+    role = forms.ChoiceField(choices=Role.choices, help_text=_ROLES)
+    all_namespaces = forms.BooleanField(
+        label="Sees all namespaces", required=False, help_text=_ALL_NAMESPACES
+    )
+    teams = _teams()
+
+
+class TeamForm(forms.Form):
+    name = forms.CharField(max_length=200)
+    members = forms.ModelMultipleChoiceField(
+        User.objects.all(), required=False, widget=forms.CheckboxSelectMultiple
+    )
+    grants = forms.CharField(
+        label="Further namespaces",
+        required=False,
+        widget=forms.Textarea({"rows": 4, "spellcheck": "false"}),
+        help_text="One a line: “monitoring” in every cluster, “prod/monitoring” in one, or “prod/*” for a "
+        "whole cluster. The team sees these at all dates, and does not pay for them.",
+    )
+
+    def __init__(self, *args: Any, clusters: Mapping[int, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._cluster_ids = {name: pk for pk, name in clusters.items()}
+
+    def clean_grants(self) -> list[Grant]:
+        grants = []
+        for line in self.cleaned_data["grants"].replace(",", " ").split():
+            cluster, slash, namespace = line.rpartition("/")
+            if slash and cluster not in self._cluster_ids:
+                raise ValidationError(f"“{line}” names no cluster. Clusters: {', '.join(self._cluster_ids)}.")
+            if not namespace:
+                raise ValidationError(f"“{line}” names no namespace. Write “{line}*” for the whole cluster.")
+            grants.append(Grant(self._cluster_ids.get(cluster), None if namespace == "*" else namespace))
+        return grants
+
+
+def grant_lines(grants: Iterable[Grant], clusters: Mapping[int, str]) -> list[str]:
+    """As `TeamForm` reads them. A grant in a cluster that no longer exists gives nothing, and is left out."""
+    return [
+        (f"{clusters[grant.cluster_id]}/" if grant.cluster_id else "") + (grant.namespace or "*")
+        for grant in grants
+        if grant.cluster_id is None or grant.cluster_id in clusters
+    ]
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="What will use it, such as “Prometheus”.")
+    role = forms.ChoiceField(choices=TokenRole.choices)
+    personal = forms.BooleanField(
+        required=False,
+        help_text="A personal token acts for you and loses whatever access you lose. "
+        "A service token stays valid until it expires or is revoked.",
+    )
+    team = forms.ModelChoiceField(
+        Team.objects.all(), required=False, empty_label="No team", help_text="Sees only what this team sees."
+    )
+    cluster_id = forms.TypedChoiceField(label="Cluster", coerce=int, required=False, empty_value=None)
+    namespaces = forms.CharField(
+        required=False, help_text="Separated by spaces. Leave it empty for no limit."
+    )
+    days = forms.TypedChoiceField(
+        label="Expires in",
+        coerce=int,
+        initial=90,
+        choices=[(7, "7 days"), (30, "30 days"), (90, "90 days"), (365, "1 year")],
+    )
+
+    def __init__(self, *args: Any, viewer: Viewer, clusters: Mapping[int, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        fields: dict[str, Any] = self.fields
+        fields["cluster_id"].choices = [("", "Any cluster"), *clusters.items()]
+        if not viewer.is_admin:
+            del fields["personal"], fields["team"]
+            fields["role"].choices = Role.choices[: Role.values.index(viewer.role) + 1]
+
+    def clean_namespaces(self) -> list[str]:
+        return str(self.cleaned_data["namespaces"]).replace(",", " ").split()
+
+
+class PasswordForm(forms.Form):
+    current = _password("Current password", "current-password")
+    password = _password("New password", help_text="At least 12 characters.")
+    again = _password("New password again")
+
+    def __init__(self, *args: Any, needs_current: bool, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not needs_current:
+            del self.fields["current"]
+
+    def clean_again(self) -> None:
+        if self.cleaned_data["again"] != self.cleaned_data.get("password"):
+            raise ValidationError("The two passwords differ.")
