@@ -1,0 +1,157 @@
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+import requests
+from django.contrib.sessions.models import Session
+from django.test import Client
+
+from accounts.models import AuditEntry, GroupMapping, User
+from accounts.sso import users
+from accounts.sso.provider import groups_in
+from tests.accounts.fixtures import bearer
+from tests.accounts.sso.conftest import pass_recheck_time
+from tests.support.processes import free_port
+
+
+def access(client):
+    """The caller's role and teams, or None if it is turned away."""
+    response = client.get("/api/v1/me/")
+    return (response.json()["role"], response.json()["teams"]) if response.status_code == 200 else None
+
+
+def test_a_browser_signs_in_and_returns_to_the_page_it_asked_for(live_server, provider, page):
+    provider.set_user("u-17", preferred_username="developer", groups=["shop-developers", "cyclists"])
+    page.goto(f"{live_server.url}/profile/")
+    page.get_by_role("link", name="Continue with single sign-on").click()
+    assert page.url.startswith(provider.url)
+    page.get_by_placeholder("sub").fill("u-17")
+    page.get_by_role("button", name="Authorize").click()
+    page.wait_for_url(f"{live_server.url}/profile/")
+    assert page.locator("h1").inner_text() == "developer"
+    assert page.locator("dt:text-is('Teams') + dd").inner_text() == "shop"
+
+    provider.set_user("u-17", groups=["cyclists"])
+    pass_recheck_time()
+    page.reload()
+    assert page.locator("h1").inner_text() == "Sign in"
+
+
+@pytest.mark.parametrize(
+    ("groups", "want"),
+    [
+        pytest.param(["shop-developers"], ("viewer", ["shop"]), id="team"),
+        pytest.param(["shop-developers", "accounting"], ("finance", []), id="strongest-role-wins"),
+        pytest.param(["platform"], ("admin", []), id="administrators-from-the-setting"),
+        pytest.param(["Platform", "cyclists"], None, id="no-mapped-group"),
+        pytest.param([], None, id="no-group"),
+    ],
+)
+def test_groups_decide_access(provider, groups, want):
+    assert access(provider.sign_in("someone", groups=groups)) == want
+
+
+def test_the_request_carries_pkce_state_and_nonce_but_no_secret(provider, client):
+    query = parse_qs(urlsplit(client.get("/accounts/oidc/login/").url).query)
+    assert query["code_challenge_method"] == ["S256"]
+    assert {"code_challenge", "state", "nonce"} <= query.keys()
+    assert not {"code_verifier", "client_secret"} & query.keys()
+
+
+def test_a_callback_works_only_once_and_in_the_browser_that_began(provider, client):
+    provider.set_user("someone", groups=["platform"])
+    callback, other = provider.authorize(client, "someone"), Client()
+    assert "another browser" in other.get(callback).text
+    assert access(other) is None
+    assert client.get(callback).status_code == 302
+    assert client.get(callback).status_code == 403
+
+
+def test_signing_in_never_leads_to_another_site(provider, client):
+    provider.set_user("someone", groups=["platform"])
+    assert (
+        client.get(provider.authorize(client, "someone", "/accounts/oidc/login/?next=//a.example")).url == "/"
+    )
+
+
+def test_a_matching_name_does_not_take_over_a_local_account(provider, admin_user):
+    client = provider.sign_in("stranger", preferred_username="Admin", groups=["shop-developers"])
+    assert client.get("/api/v1/me/").json()["name"] == "Admin-2"
+    assert access(client) == ("viewer", ["shop"])
+
+
+def test_a_lost_group_is_lost_to_sessions_and_tokens(provider, make_token):
+    session = provider.sign_in("someone", groups=["shop-developers", "accounting"])
+    token = bearer(make_token("finance", owner=User.objects.get()))
+    provider.set_user("someone", groups=["shop-developers"])
+    assert access(token) == ("finance", [])
+    pass_recheck_time()
+    assert access(token) == access(session) == ("viewer", ["shop"])
+    assert AuditEntry.objects.first().details == {"joined": [], "left": ["accounting"]}
+
+
+def test_a_changed_mapping_applies_at_once(provider):
+    session = provider.sign_in("someone", groups=["accounting"])
+    GroupMapping.objects.filter(group="accounting").delete()
+    assert access(session) is None
+
+
+@pytest.mark.parametrize("fault", ["revoked", "no-refresh-token", "other-secret-key", "other-issuer"])
+def test_groups_that_cannot_be_confirmed_give_nothing(provider, make_token, settings, fault):
+    session = provider.sign_in("someone", groups=["accounting"])
+    token = bearer(make_token(owner=User.objects.get()))
+    if fault == "revoked":
+        provider.revoke("someone")
+    elif fault == "no-refresh-token":
+        User.objects.update(oidc_sealed_refresh_token="")
+    elif fault == "other-secret-key":
+        settings.SECRET_KEY = "changed"
+    else:
+        settings.ULLAGE_OIDC_ISSUER = "http://localhost:1"
+    pass_recheck_time()
+    assert access(token) is access(session) is None
+
+
+def test_a_token_works_again_once_the_provider_is_back(provider, make_token, monkeypatch):
+    provider.sign_in("someone", groups=["accounting"])
+    token = bearer(make_token("finance", owner=User.objects.get()))
+    pass_recheck_time()
+
+    def unreachable(*args, **kwargs):
+        raise requests.ConnectionError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(requests.Session, "send", unreachable)
+        assert access(token) is None
+    assert access(token) == ("finance", [])
+
+
+def test_the_refresh_token_is_not_stored_in_clear(provider):
+    provider.sign_in("someone", groups=["accounting"])
+    secret = users.refresh_token_of(User.objects.get())
+    assert len(secret) > 20
+    assert secret not in str(
+        [*User.objects.values(), *(each.get_decoded() for each in Session.objects.all())]
+    )
+
+
+def test_an_unreachable_provider_is_explained(single_sign_on, settings, client):
+    settings.ULLAGE_OIDC_ISSUER = f"http://127.0.0.1:{free_port()}"
+    response = client.get("/accounts/oidc/login/")
+    assert (response.status_code, "ULLAGE_OIDC_ISSUER" in response.text) == (502, True)
+
+
+@pytest.mark.parametrize(
+    ("claims", "claim", "want"),
+    [
+        pytest.param({"groups": ["b", "a", "a", 3]}, "groups", ["a", "b"], id="list"),
+        pytest.param({"groups": "only one"}, "groups", ["only one"], id="single-string"),
+        pytest.param({"realm_access": {"roles": ["a"]}}, "realm_access.roles", ["a"], id="nested"),
+        pytest.param(
+            {"https://a.example/groups": ["a"]}, "https://a.example/groups", ["a"], id="url-as-name"
+        ),
+        pytest.param({"groups": []}, "groups", [], id="empty"),
+        pytest.param({}, "groups", None, id="absent"),
+    ],
+)
+def test_groups_are_found_in_the_claims(claims, claim, want):
+    assert groups_in(claims, claim) == want
