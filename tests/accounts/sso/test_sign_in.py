@@ -1,16 +1,21 @@
+from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import requests
 from django.contrib.sessions.models import Session
+from django.db.models import F
 from django.test import Client
 
 from accounts.models import AuditEntry, GroupMapping, User
 from accounts.sso import users
 from accounts.sso.provider import groups_in
 from tests.accounts.fixtures import bearer
-from tests.accounts.sso.conftest import pass_recheck_time
 from tests.support.processes import free_port
+
+
+def pass_recheck_time():
+    User.objects.update(oidc_confirmed_at=F("oidc_confirmed_at") - timedelta(minutes=15))
 
 
 def access(client):
@@ -22,10 +27,7 @@ def access(client):
 def test_a_browser_signs_in_and_returns_to_the_page_it_asked_for(live_server, provider, page):
     provider.set_user("u-17", preferred_username="developer", groups=["shop-developers", "cyclists"])
     page.goto(f"{live_server.url}/profile/")
-    page.get_by_role("link", name="Continue with single sign-on").click()
-    assert page.url.startswith(provider.url)
-    page.get_by_placeholder("sub").fill("u-17")
-    page.get_by_role("button", name="Authorize").click()
+    provider.sign_in_with(page, "u-17")
     page.wait_for_url(f"{live_server.url}/profile/")
     assert page.locator("h1").inner_text() == "developer"
     assert page.locator("dt:text-is('Teams') + dd").inner_text() == "shop"
@@ -95,12 +97,14 @@ def test_a_changed_mapping_applies_at_once(provider):
     assert access(session) is None
 
 
-@pytest.mark.parametrize("fault", ["revoked", "no-refresh-token", "other-secret-key", "other-issuer"])
+@pytest.mark.parametrize(
+    "fault", ["deleted-at-the-provider", "no-refresh-token", "other-secret-key", "other-issuer"]
+)
 def test_groups_that_cannot_be_confirmed_give_nothing(provider, make_token, settings, fault):
     session = provider.sign_in("someone", groups=["accounting"])
     token = bearer(make_token(owner=User.objects.get()))
-    if fault == "revoked":
-        provider.revoke("someone")
+    if fault == "deleted-at-the-provider":
+        provider.set_user("someone")
     elif fault == "no-refresh-token":
         User.objects.update(oidc_sealed_refresh_token="")
     elif fault == "other-secret-key":
@@ -134,7 +138,7 @@ def test_the_refresh_token_is_not_stored_in_clear(provider):
     )
 
 
-def test_an_unreachable_provider_is_explained(single_sign_on, settings, client):
+def test_an_unreachable_provider_is_explained(provider, settings, client):
     settings.ULLAGE_OIDC_ISSUER = f"http://127.0.0.1:{free_port()}"
     response = client.get("/accounts/oidc/login/")
     assert (response.status_code, "ULLAGE_OIDC_ISSUER" in response.text) == (502, True)
