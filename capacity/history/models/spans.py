@@ -8,7 +8,9 @@ from django.db.models import Q
 from capacity.history.models.clusters import Cluster
 
 SpanT = TypeVar("SpanT", bound="Span")
+# Open and closed spans have indexes of their own, so reading the present never wades through the past.
 OPEN = Q(end__isnull=True)
+CLOSED = Q(end__isnull=False)
 
 
 class SpanQuerySet(models.QuerySet[SpanT]):
@@ -18,7 +20,7 @@ class SpanQuerySet(models.QuerySet[SpanT]):
 
     def at(self, instant: int) -> Self:
         started = Q(start__lt=instant) | Q(start=instant, starts_late=False)
-        return self.filter(started, OPEN | Q(end__gt=instant) | Q(end=instant, ends_late=True))
+        return self.filter(started, OPEN | Q(end__gte=instant)).exclude(end=instant, ends_late=False)
 
     def during(self, start: int, end: int) -> Self:
         """Those with at least a second in the period, if it ends no later than the last snapshot."""
@@ -45,19 +47,29 @@ class Span(models.Model):
         abstract = True
 
 
-class PodShape(models.Model):
-    """One `Shape` with its `Footprint`, shared by every pod that has them. Never changed."""
+class Interned(models.Model):
+    """A value that many pods of one cluster share."""
 
-    digest = models.CharField(max_length=32, unique=True)
-    shape = models.TextField()
-    footprint = models.JSONField()
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")
+    digest = models.CharField(max_length=32)
+
+    class Meta:
+        abstract = True
+        constraints = [models.UniqueConstraint(fields=["cluster", "digest"], name="%(class)s_once")]
+
+
+class PodShape(Interned):
+    shape = models.TextField()  # JSON of a `Shape`
+    footprint = models.TextField()  # and of its `Footprint`, by the rules of the cluster's version then
     runtime_class = models.CharField(max_length=253, blank=True)
+    qos = models.CharField(max_length=32)
+    oddity = models.CharField(max_length=16, blank=True, db_default="")  # why its pods deserve a notice
+
+    class Meta(Interned.Meta):
+        indexes = [models.Index(fields=["cluster", "oddity"], name="shape_by_oddity")]
 
 
-class LabelSet(models.Model):
-    """The labels of some pods. Never changed."""
-
-    digest = models.CharField(max_length=32, unique=True)
+class LabelSet(Interned):
     labels = models.JSONField()
 
 
@@ -66,11 +78,14 @@ class PodSpan(Span):
     workload = models.CharField(max_length=600)  # `Kind/name` of the top owner, else `Pod/name`
     phase = models.CharField(max_length=32)
     standing = models.CharField(max_length=16)  # an `accounting.tally.Standing`
-    shape = models.ForeignKey(PodShape, models.PROTECT, db_index=False, db_constraint=False, related_name="+")
+    shape = models.ForeignKey(
+        PodShape, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+"
+    )
     label_set = models.ForeignKey(
-        LabelSet, models.PROTECT, db_index=False, db_constraint=False, related_name="+"
+        LabelSet, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+"
     )
     created = models.BigIntegerField(null=True)
+    scheduled = models.BigIntegerField(null=True)
     charged_until = models.BigIntegerField(null=True)  # see `Pod.charged_until`
     # JSON, or empty for none: the names of mounted claims, a `Pinning`, and a `PodDetail`.
     claims = models.TextField(blank=True)
@@ -86,8 +101,8 @@ class PodSpan(Span):
         indexes = [
             models.Index(fields=["cluster", "namespace", "name"], condition=OPEN, name="pod_open_by_name"),
             models.Index(fields=["cluster", "node"], condition=OPEN, name="pod_open_by_node"),
-            models.Index(fields=["cluster", "end"], name="pod_by_end"),
-            models.Index(fields=["cluster", "namespace", "end"], name="pod_by_namespace"),
+            models.Index(fields=["cluster", "end"], condition=CLOSED, name="pod_by_end"),
+            models.Index(fields=["cluster", "namespace", "end"], condition=CLOSED, name="pod_by_namespace"),
             models.Index(
                 fields=["cluster", "charged_until"],
                 condition=Q(charged_until__isnull=False),
@@ -109,6 +124,11 @@ class ObjectSpan(Span):
             )
         ]
         indexes = [
-            models.Index(fields=["cluster", "kind", "namespace", "name", "end"], name="object_by_name"),
-            models.Index(fields=["cluster", "kind", "end"], name="object_by_end"),
+            models.Index(
+                fields=["cluster", "kind", "namespace", "name"], condition=OPEN, name="object_open_by_name"
+            ),
+            models.Index(
+                fields=["cluster", "kind", "namespace", "end"], condition=CLOSED, name="object_by_namespace"
+            ),
+            models.Index(fields=["cluster", "kind", "end"], condition=CLOSED, name="object_by_end"),
         ]

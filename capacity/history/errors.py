@@ -1,0 +1,13 @@
+from capacity.errors import UllageError
+
+
+class SnapshotRefused(UllageError):
+    """The snapshot was not stored, and nothing else changed."""
+
+
+class ClusterBusy(UllageError):
+    """Another process holds the cluster's lease."""
+
+
+class OutOfHistory(UllageError):
+    """The question is about a time that is not stored."""

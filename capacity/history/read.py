@@ -1,0 +1,210 @@
+"""One cluster at one instant, in accounting's types."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar, cast
+
+from django.db.models import Q, QuerySet
+from msgspec.structs import replace
+
+from capacity.accounting.exclusive import CpuSplit, Pinning, cpu_split, running_eligible_cpus
+from capacity.accounting.footprint import Footprint
+from capacity.accounting.objects import Node, Object
+from capacity.accounting.pods import Owner, Pod
+from capacity.accounting.quota import pod_charge, traits_of
+from capacity.accounting.resources import CPU, Milli, add_into
+from capacity.accounting.tally import HOLDING, Standing, Tally, node_tally
+from capacity.history import stored
+from capacity.history.database import BATCH, batches
+from capacity.history.errors import OutOfHistory
+from capacity.history.models import (
+    Cluster,
+    CurrentTally,
+    LabelSet,
+    Level,
+    ObjectSpan,
+    PodSpan,
+    Sight,
+    TrendPoint,
+)
+from capacity.history.tallies import tally_spans
+from capacity.history.times import format_time
+
+ObjectT = TypeVar("ObjectT", bound=Object)
+
+
+class StoredPod(NamedTuple):
+    pod: Pod  # its `owner` is its workload
+    workload: str
+    standing: Standing
+    footprint: Footprint
+    pinning: Pinning | None
+
+    @property
+    def cpus(self) -> CpuSplit:
+        return cpu_split(
+            request=self.footprint.requests.get(CPU, 0),
+            eligible=running_eligible_cpus(self.pod.shape),
+            pinning=self.pinning,
+            is_bound=self.standing in HOLDING,
+        )
+
+
+class ClusterView:
+    """With `namespaces`, everything that belongs to another namespace is left out.
+
+    Cluster-scoped objects other than Namespaces are not narrowed: a scoped report chooses among them.
+    """
+
+    def __init__(self, cluster: Cluster, at: int | None = None, namespaces: Collection[str] | None = None):
+        if cluster.first_snapshot is None or cluster.last_snapshot is None:
+            raise OutOfHistory(f"Cluster {cluster.name!r} has no snapshot yet.")
+        earliest = max(cluster.first_snapshot, cluster.expired_before or 0)
+        self.cluster = cluster
+        self.at = cluster.last_snapshot if at is None else min(at, cluster.last_snapshot)
+        self.is_current = self.at == cluster.last_snapshot
+        self.namespaces = None if namespaces is None else frozenset(namespaces)
+        if self.at < earliest and not self.is_current:
+            raise OutOfHistory(
+                f"The history of cluster {cluster.name!r} starts at {format_time(earliest)}. "
+                "Ask for that time or a later one."
+            )
+
+    def narrowed(self, namespace: str | None) -> "ClusterView":
+        if namespace is None:
+            return self
+        return ClusterView(self.cluster, self.at, [namespace] if self.shows(namespace) else [])
+
+    def widened(self) -> "ClusterView":
+        """The whole cluster, for sums that are shown without names."""
+        return self if self.namespaces is None else ClusterView(self.cluster, self.at)
+
+    def shows(self, namespace: str) -> bool:
+        return self.namespaces is None or namespace in self.namespaces
+
+    def knows(self, kind: str, namespace: str = "") -> bool:
+        """Whether the kind had been read in this namespace, or with none given, in all."""
+        return (kind, "") in self._sights or (kind, namespace) in self._sights
+
+    def pod_spans(self) -> QuerySet[PodSpan]:
+        """Of every pod object, finished ones too. Filter it, and pass it to `pods`."""
+        spans = PodSpan.objects.filter(self._within("namespace"), cluster=self.cluster)
+        return spans.current() if self.is_current else spans.at(self.at)
+
+    def pods(self, spans: QuerySet[PodSpan] | None = None, *, labels: bool = True) -> Iterator[StoredPod]:
+        """By default, those that have not finished."""
+        return load_pods(
+            self.pod_spans().exclude(standing="finished") if spans is None else spans, labels=labels
+        )
+
+    def object_spans(self, kind: str) -> QuerySet[ObjectSpan]:
+        spans = ObjectSpan.objects.filter(cluster=self.cluster, kind=kind)
+        if self.namespaces is not None:
+            within = (
+                self._within("name") if kind == "Namespace" else self._within("namespace") | Q(namespace="")
+            )
+            spans = spans.filter(within)
+        return spans.current() if self.is_current else spans.at(self.at)
+
+    def objects(self, kind: str, type_: type[ObjectT], **filters: Any) -> list[ObjectT]:
+        """For example `objects("Node", Node, name="a")`. In order of namespace and name."""
+        rows = self.object_spans(kind).filter(**filters).values_list("data", flat=True)
+        found = [cast(ObjectT, stored.decode_object(kind, data)) for data in rows]
+        return sorted(found, key=lambda each: (each.namespace, each.name, each.uid))
+
+    def namespace_tallies(self) -> dict[str, Tally]:
+        """A namespace without pods has no entry."""
+        if self.is_current:
+            return self._current(Level.NAMESPACE, self._within("name"))
+        return {name: tally for (name,), tally in tally_spans(self.pod_spans(), ["namespace"]).items()}
+
+    def node_tallies(self, names: Collection[str] | None = None) -> dict[str, Tally]:
+        """By the name that pods give, whether or not that Node exists. Without quota charges."""
+        if self.is_current and self.namespaces is None:
+            return self._current(Level.NODE, Q() if names is None else Q(name__in=names))
+        spans = self.pod_spans().filter(Q() if names is None else Q(node__in=names), standing__in=HOLDING)
+        return {name: replace(tally, charges={}) for (name,), tally in tally_spans(spans, ["node"]).items()}
+
+    def tally(self) -> Tally:
+        """The sum of the namespaces shown and, if that is all of them, of the nodes."""
+        if self.is_current and self.namespaces is None:
+            return self._current(Level.CLUSTER, Q()).get("", Tally())
+        result = Tally()
+        for tally in self.namespace_tallies().values():
+            result.add(tally)
+        for node in self.objects("Node", Node) if self.namespaces is None else ():
+            result.add(node_tally(node))
+        return result
+
+    def pod_charges(self) -> dict[str, dict[str, Milli]]:
+        """What quotas are charged for pods, by namespace and encoded `Traits`."""
+        charges = defaultdict(dict, {name: tally.charges for name, tally in self.namespace_tallies().items()})
+        lapsed = self.pod_spans().filter(charged_until__lt=self.at).exclude(standing="finished")
+        for each in self.pods(lapsed, labels=False):
+            traits = traits_of(each.pod.shape, each.footprint).encode()
+            add_into(charges[each.pod.namespace].setdefault(traits, {}), pod_charge(each.footprint), -1)
+        return dict(charges)
+
+    def trend(self, namespace: str, since: int) -> list[tuple[int, Tally]]:
+        """At most a point an hour, from the one in force at `since`. An empty name is the whole cluster."""
+        if not (self.shows(namespace) if namespace else self.namespaces is None):
+            return []
+        points = TrendPoint.objects.filter(cluster=self.cluster, namespace=namespace, at__lte=self.at)
+        before = points.filter(hour__lte=since, at__lte=since).order_by("-hour").values_list("at", "data")[:1]
+        after = points.filter(hour__gt=since - 3600, at__gt=since).order_by("hour").values_list("at", "data")
+        return [(max(at, since), stored.decode_tally(data)) for at, data in [*before, *after]]
+
+    def _within(self, column: str) -> Q:
+        return Q() if self.namespaces is None else Q(**{f"{column}__in": sorted(self.namespaces)})
+
+    def _current(self, level: Level, condition: Q) -> dict[str, Tally]:
+        rows = CurrentTally.objects.filter(condition, cluster=self.cluster, level=level)
+        return {name: stored.decode_tally(data) for name, data in rows.values_list("name", "data")}
+
+    @cached_property
+    def _sights(self) -> set[tuple[str, str]]:
+        sights = Sight.objects.filter(cluster=self.cluster, since__lte=self.at)
+        return set(sights.values_list("kind", "namespace"))
+
+
+def load_pods(spans: QuerySet[PodSpan], *, labels: bool = True) -> Iterator[StoredPod]:
+    """The spans' pods, in the spans' order, a batch at a time."""
+    shapes = stored.Shapes()
+    for batch in batches(spans.values_list("uid", *stored.PodState._fields).iterator(BATCH)):
+        states = [(uid, stored.PodState(*columns)) for uid, *columns in batch]
+        shapes.load(state.shape_id for _, state in states)
+        wanted = {state.label_set_id for _, state in states} if labels else set()
+        label_sets = dict(LabelSet.objects.filter(id__in=wanted).values_list("id", "labels"))
+        for uid, state in states:
+            yield _stored_pod(uid, state, shapes[state.shape_id], label_sets.get(state.label_set_id, {}))
+
+
+def _stored_pod(
+    uid: str, state: stored.PodState, figures: stored.Figures, labels: dict[str, str]
+) -> StoredPod:
+    detail = stored.decode_detail(state.detail)
+    kind, _, owner = state.workload.partition("/")
+    has_grace = detail.deletion is not None and state.charged_until is not None
+    pod = Pod(
+        uid=uid,
+        namespace=state.namespace,
+        name=state.name,
+        shape=figures.shape,
+        node=state.node,
+        phase=state.phase,
+        labels=labels,
+        annotations=detail.annotations,
+        owner=None if (kind, owner) == ("Pod", state.name) else Owner(kind, owner),
+        is_static=state.standing == "static",
+        claims=stored.decode_claims(state.claims),
+        created=state.created,
+        scheduled=state.scheduled,
+        deletion=detail.deletion,
+        deletion_grace=(state.charged_until or 0) - (detail.deletion or 0) if has_grace else None,
+        waiting_reason=detail.waiting_reason,
+        waiting_message=detail.waiting_message,
+    )
+    return StoredPod(
+        pod, state.workload, state.standing, figures.footprint, stored.decode_pinning(state.pinning)
+    )

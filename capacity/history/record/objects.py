@@ -1,0 +1,71 @@
+"""Writes the spans of every kind but pods."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, cast
+
+from django.db.models import QuerySet
+
+from capacity.accounting.objects import Node
+from capacity.accounting.snapshot import Gone, Item, Listing
+from capacity.history import stored
+from capacity.history.database import batches
+from capacity.history.models import Cluster, ObjectSpan
+from capacity.history.record.listings import absent_ids, mentioned
+from capacity.history.record.sums import Sums
+from capacity.history.record.window import Mark, OpenSpan, SpanWriter, Window
+
+# These cost money, so one that has vanished from a list ends when it was last seen, as a pod does.
+_BILLED_KINDS = ("Node", "PersistentVolumeClaim")
+
+
+class ObjectState(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+    data: str
+
+
+class ObjectWriter:
+    def __init__(self, cluster: Cluster, window: Window, sums: Sums) -> None:
+        self.cluster = cluster
+        self.window = window
+        self.sums = sums
+        self.spans = SpanWriter[ObjectState](ObjectSpan, cluster.id, ObjectState._fields)
+
+    def write(self, listing: Listing) -> None:
+        current = ObjectSpan.objects.filter(cluster=self.cluster, kind=listing.kind).current()
+        ended = self.window.start if listing.kind in _BILLED_KINDS else self.window.end
+        for ids in batches(absent_ids(current, listing)):
+            for uid, span in _open_spans(ObjectSpan.objects.filter(id__in=ids)):
+                self._count(span.state, -1)
+                self.spans.follow(uid, span, [], ended)
+        for batch in batches(mentioned(listing)):
+            old = dict(_open_spans(current.filter(uid__in=[item.uid for item, _ in batch])))
+            for item, gone in batch:
+                self._follow(listing.kind, item, old.get(item.uid), gone)
+            self.spans.flush()
+        self.spans.flush()
+
+    def _follow(self, kind: str, item: Item, old: OpenSpan[ObjectState] | None, gone: Gone | None) -> None:
+        state = ObjectState(kind, item.namespace, item.name, stored.encode(item))
+        steps: list[tuple[Mark, ObjectState]] = []
+        if old is None:
+            steps = [(self.window.clamp(item.created), state)]
+        elif old.state != state:
+            steps = [(self.window.end, state)]
+        elif gone is None:
+            return
+        if old is not None:
+            self._count(old.state, -1)
+        if gone is None:
+            self._count(state, 1)
+        self.spans.follow(item.uid, old, steps, self.window.clamp(gone.at) if gone else None)
+
+    def _count(self, state: ObjectState, times: int) -> None:
+        if state.kind == "Node":
+            self.sums.count_node(cast(Node, stored.decode_object(state.kind, state.data)), times)
+
+
+def _open_spans(spans: QuerySet[ObjectSpan]) -> Iterator[tuple[str, OpenSpan[ObjectState]]]:
+    for key, uid, *state in spans.values_list("id", "uid", *ObjectState._fields):
+        yield uid, OpenSpan(key, ObjectState(*state))

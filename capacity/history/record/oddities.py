@@ -1,0 +1,48 @@
+"""Things that are counted as Kubernetes counts them, but that a reader should hear about."""
+
+from collections.abc import Iterator
+
+from capacity.accounting.resources import CPU, MEMORY
+from capacity.accounting.snapshot import Notice
+from capacity.history.models import Cluster, CurrentTally, Level, ObjectSpan, PodShape, PodSpan, Sight
+from capacity.history.stored import Shapes
+
+# Far above any machine: 100,000 cores, and 1 PiB.
+_ABSURD = {CPU: 100_000_000, MEMORY: 2**50}
+_NAMED = 5
+
+
+def mark_odd_shapes(shapes: Shapes) -> None:
+    odd: dict[str, list[int]] = {"absurd": [], "dra": []}
+    for key, (shape, figures) in shapes.items():
+        if any(figures.requests.get(name, 0) >= limit for name, limit in _ABSURD.items()):
+            odd["absurd"].append(key)
+        elif shape.uses_dra:
+            odd["dra"].append(key)
+    for oddity, ids in odd.items():
+        PodShape.objects.filter(id__in=ids).update(oddity=oddity)
+
+
+def oddities(cluster: Cluster) -> Iterator[Notice]:
+    yield from _vanished_nodes(cluster)
+    for oddity, message in (
+        ("absurd", "requests more than any machine has. It is counted as written; check its units."),
+        ("dra", "obtains CPU or memory through DRA claims, which its request here leaves out."),
+    ):
+        shapes = list(PodShape.objects.filter(cluster=cluster, oddity=oddity).values_list("id", flat=True))
+        pods = PodSpan.objects.filter(cluster=cluster, shape_id__in=shapes).current()
+        for namespace, name in pods.exclude(standing="finished").values_list("namespace", "name")[:_NAMED]:
+            yield Notice(f"Pod {namespace}/{name} {message}", namespace)
+
+
+def _vanished_nodes(cluster: Cluster) -> Iterator[Notice]:
+    if not Sight.objects.filter(cluster=cluster, kind="Node").exists():
+        return
+    nodes = ObjectSpan.objects.filter(cluster=cluster, kind="Node").current().values("name")
+    carrying = CurrentTally.objects.filter(cluster=cluster, level=Level.NODE).exclude(name__in=nodes)
+    if names := sorted(carrying.values_list("name", flat=True)):
+        more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+        yield Notice(
+            f"Some pods are on a node that is gone: {', '.join(names[:_NAMED])}{more}. "
+            "They count in their namespaces and quotas, but in no node's row."
+        )

@@ -1,0 +1,61 @@
+"""Names the workload behind each pod."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from capacity.accounting.objects import Workload
+from capacity.accounting.pods import Owner, Pod
+from capacity.accounting.snapshot import Snapshot
+from capacity.history import stored
+from capacity.history.models import Cluster, ObjectSpan
+from capacity.history.record.listings import mentioned
+
+# Owners that are usually a step towards the real workload. The climb stops at any other kind, so a
+# StatefulSet or DaemonSet keeps its own name even when an operator's resource owns it.
+_INTERMEDIATE = ("ReplicaSet", "Job", "ReplicationController")
+
+_Key = tuple[str, str, str]  # namespace, kind, name
+
+
+class Workloads:
+    def __init__(self, cluster: Cluster, snapshot: Snapshot) -> None:
+        self.cluster = cluster
+        self._parents: dict[_Key, Owner | None] = {
+            (item.namespace, listing.kind, item.name): cast(Workload, item).owner
+            for listing in snapshot.listings
+            if listing.kind in _INTERMEDIATE
+            for item, _ in mentioned(listing)
+        }
+
+    def load(self, pods: Sequence[Pod]) -> None:
+        """Reads the stored owners of these pods that the snapshot does not hold."""
+        for kind in _INTERMEDIATE:
+            uids = {
+                pod.owner.uid
+                for pod in pods
+                if pod.owner
+                and pod.owner.kind == kind
+                and (pod.namespace, kind, pod.owner.name) not in self._parents
+            }
+            spans = ObjectSpan.objects.filter(cluster=self.cluster, kind=kind, uid__in=uids).current()
+            for data in spans.values_list("data", flat=True):
+                item = cast(Workload, stored.decode_object(kind, data))
+                self._parents[item.namespace, kind, item.name] = item.owner
+
+    def name(self, pod: Pod, before: str | None) -> str:
+        """`Kind/name`. `before` is the pod's stored workload, which stands while its owner is unknown."""
+        owner = pod.owner
+        if owner is None:
+            return f"Pod/{pod.name}"
+        if owner.kind in _INTERMEDIATE:
+            key = (pod.namespace, owner.kind, owner.name)
+            if key in self._parents:
+                owner = self._parents[key] or owner
+            elif before and not before.startswith("Pod/"):
+                return before
+            elif owner.kind == "ReplicaSet":
+                # A Deployment names its ReplicaSets after itself and the hash that it puts in a label.
+                name, _, suffix = owner.name.rpartition("-")
+                if name and suffix == pod.labels.get("pod-template-hash"):
+                    return f"Deployment/{name}"
+        return f"{owner.kind}/{owner.name}"

@@ -1,0 +1,34 @@
+"""Adds up pod spans. The same sums follow a snapshot's changes and answer for a past instant."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.db.models import Count, QuerySet
+
+from capacity.accounting.tally import Standing, Tally, pod_tally
+from capacity.history.models import PodSpan
+from capacity.history.stored import Shapes, decode_pinning
+
+
+class Contributions(dict[tuple[int, Standing, str], Tally]):
+    """What one pod adds, by its shape's id, its standing and its stored pinning."""
+
+    def __init__(self, shapes: Shapes) -> None:
+        self.shapes = shapes
+
+    def __missing__(self, key: tuple[int, Standing, str]) -> Tally:
+        shape_id, standing, pinning = key
+        self[key] = pod_tally(*self.shapes[shape_id], standing, decode_pinning(pinning))
+        return self[key]
+
+
+def tally_spans(spans: QuerySet[PodSpan], by: Sequence[str]) -> dict[tuple[str, ...], Tally]:
+    """Sums of spans that hold at one instant, for each value of the columns `by`."""
+    groups = list(
+        spans.values_list(*by, "shape_id", "standing", "pinning").annotate(pods=Count("*")).order_by()
+    )
+    contributions = Contributions(Shapes().load(group[-4] for group in groups))
+    sums: dict[tuple[str, ...], Tally] = defaultdict(Tally)
+    for *key, shape_id, standing, pinning, pods in groups:
+        sums[tuple(key)].add(contributions[shape_id, standing, pinning], pods)
+    return dict(sums)

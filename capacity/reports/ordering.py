@@ -1,0 +1,56 @@
+"""Searching and sorting rows by their declared columns."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from capacity.reports.core import Column, InvalidQuery, Row
+from capacity.reports.files import cell_value
+
+
+class SortKey(NamedTuple):
+    column: Column
+    path: tuple[str, ...]  # inside the cell: a resource, or a part and a resource
+    descending: bool
+
+    def value(self, row: Row) -> Any:
+        value = cell_value(row, self.column, self.path)
+        return Decimal(value) if self.column.type == "money" and value is not None else value
+
+
+def sort_keys(columns: Sequence[Column], ordering: str | None) -> list[SortKey]:
+    return [_sort_key(columns, term.strip()) for term in ordering.split(",")] if ordering else []
+
+
+def sort_rows(rows: list[Row], keys: Sequence[SortKey]) -> list[Row]:
+    """Stable, with unknown values last in either direction."""
+    for key in reversed(keys):
+        known = [row for row in rows if key.value(row) is not None]
+        unknown = [row for row in rows if key.value(row) is None]
+        rows = sorted(known, key=key.value, reverse=key.descending) + unknown
+    return rows
+
+
+def search_rows(rows: list[Row], columns: Sequence[Column], text: str | None) -> list[Row]:
+    if not text:
+        return rows
+    names = [column.name for column in columns if column.type == "text" and column.name != "cluster"]
+    return [row for row in rows if any(text.lower() in (row[name] or "").lower() for name in names)]
+
+
+def _sort_key(columns: Sequence[Column], term: str) -> SortKey:
+    wanted = term.removeprefix("-")
+    for column in columns:
+        prefixes = {
+            "resources": [(column.name,)],
+            "breakdown": [(column.name, part) for part in column.parts],
+        }.get(column.type)
+        if prefixes is None and column.sortable and wanted == column.name:
+            return SortKey(column, (), wanted != term)
+        for prefix in prefixes or ():
+            resource = wanted.removeprefix(".".join(prefix) + ".")
+            if resource and resource != wanted:
+                return SortKey(column, (*prefix[1:], resource), wanted != term)
+    examples = {"resources": ".cpu", "breakdown": ".overhead.cpu"}
+    names = [column.name + examples.get(column.type, "") for column in columns if column.sortable]
+    raise InvalidQuery("ordering", f"cannot sort by {wanted!r}. Use {', '.join(names)}.")
