@@ -57,7 +57,9 @@ class ClusterView:
     Cluster-scoped objects other than Namespaces are not narrowed: a scoped report chooses among them.
     """
 
-    def __init__(self, cluster: Cluster, at: int | None = None, namespaces: Collection[str] | None = None):
+    def __init__(
+        self, cluster: Cluster, at: int | None = None, namespaces: Collection[str] | None = None
+    ) -> None:
         if cluster.first_snapshot is None or cluster.last_snapshot is None:
             raise OutOfHistory(f"Cluster {cluster.name!r} has no snapshot yet.")
         earliest = max(cluster.first_snapshot, cluster.expired_before or 0)

@@ -42,7 +42,7 @@ class Limit(NamedTuple):
 
 
 def limits_of(view: ClusterView, reach: ClusterView | None = None) -> list[Limit]:
-    """The limits on the view's namespaces. A shared quota is counted only if `reach` shows all who share it."""
+    """The limits on the view's namespaces. A shared one is counted only if `reach` shows all who share it."""
     reach = reach or view
     own = view.objects("ResourceQuota", Quota)
     shared = view.objects("ClusterResourceQuota", Quota)
@@ -147,7 +147,7 @@ def _number(amount: int | None) -> Number | None:
 QUOTAS = Report(
     name="quotas",
     title="Quotas",
-    description="Each key of each quota. Several quotas in a namespace each apply in full, so rows never add up.",
+    description="Each key of each quota. Every quota applies in full, so rows never add up.",
     columns=(
         CLUSTER_COLUMN,
         Column("namespace", "Namespace", help="Null for a ClusterResourceQuota.", nullable=True),

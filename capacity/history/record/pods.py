@@ -56,7 +56,7 @@ class PodWriter:
         self.spans.flush()
 
     def repin(self, pinnings: Mapping[str, Pinning | None]) -> None:
-        """Sets the kubelet's answer for pods, by UID. A span that this snapshot began has it from its start."""
+        """Sets the kubelet's answers, by UID. A span that this snapshot began has it from its start."""
         for uids in batches(pinnings):
             amended = []
             rows = self.current.filter(uid__in=uids).values_list(
