@@ -16,6 +16,8 @@ MAX_AHEAD = 5
 class ReportRefused(UllageError):
     """The report is well formed, but does not fit what is stored."""
 
+    status = 409
+
 
 def receive_report(cluster_id: int, report: NodeReport, *, now: int) -> None:
     age = now - report.taken
@@ -58,5 +60,5 @@ def _check_node(cluster_id: int, node: str) -> None:
         return
     raise ReportRefused(
         f"The token is for cluster {cluster.name}, whose last snapshot has no node {node}. A new node is "
-        "accepted after the next snapshot; otherwise check --node, and use the token of the node's own cluster."
+        "accepted after the next snapshot; otherwise check --node, and that the token is its cluster's."
     )

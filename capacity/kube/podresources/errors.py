@@ -13,3 +13,7 @@ class KubeletUnavailable(KubeletError):
 
 class InvalidReport(UllageError):
     """A node report is not what `ullage agent` writes."""
+
+
+class ReportTooLarge(InvalidReport):
+    status = 413

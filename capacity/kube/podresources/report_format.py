@@ -13,7 +13,7 @@ import msgspec
 
 from capacity.accounting.cpu_sets import MAX_CPUS
 from capacity.accounting.node_report import Assignment, Checkpoint, ListedPod, NodeReport
-from capacity.kube.podresources.errors import InvalidReport
+from capacity.kube.podresources.errors import InvalidReport, ReportTooLarge
 
 KIND = "UllageNodeReport"
 VERSION = 1
@@ -58,7 +58,7 @@ def dump_report(report: NodeReport) -> bytes:
 def parse_report(raw: bytes) -> NodeReport:
     """Raises `InvalidReport`."""
     if len(raw) > MAX_BYTES:
-        raise InvalidReport(f"The node report is larger than {MAX_BYTES >> 20} MiB, which no node needs.")
+        raise ReportTooLarge(f"The node report is larger than {MAX_BYTES >> 20} MiB, which no node needs.")
     raw = raw.removeprefix(codecs.BOM_UTF8)
     try:
         _check_header(msgspec.json.decode(raw, type=_Header))
