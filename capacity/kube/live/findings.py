@@ -32,7 +32,7 @@ class Findings:
 
     def keep_departures(self, replayed: "Findings") -> None:
         """Adds to a list whatever an earlier replay saw that is no longer there."""
-        seen = {uid: Gone(item) for uid, item in replayed.items.items()} | replayed.gone
+        seen = {uid: Gone(item, _last_sign_of_life(item)) for uid, item in replayed.items.items()} | replayed.gone
         self.gone = {
             uid: gone for uid, gone in seen.items() if uid not in self.items and uid not in self.unreadable
         }
@@ -56,3 +56,9 @@ class Findings:
             return None
         self.unreadable.pop(item.uid, None)
         return item
+
+
+def _last_sign_of_life(item: Item) -> int:
+    """Stands in for a deletion that was not seen, so that no time after it is billed."""
+    times = (item.created, item.scheduled, item.finished) if isinstance(item, Pod) else (item.created,)
+    return max(time or 0 for time in times)

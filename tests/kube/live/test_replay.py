@@ -152,6 +152,8 @@ def test_what_was_replayed_before_a_410_is_kept(bare_lab, proxy, ns):
     proxy.inject(faults.end_watch(after=1, code=410), "pods", "watch")
     second = look(proxy.kubeconfig, first)
     assert (second.coverage, names(second, ns), gone(second)) == ("sampled", [], ["seen"])
+    (entry,) = listing(second).gone
+    assert entry.at == entry.item.created  # its deletion was not seen, so nothing later is certain
 
 
 @pytest.mark.parametrize("text", [cursor.Cursor(10**15).dump(), "not a cursor"], ids=["restored", "garbled"])
