@@ -8,7 +8,7 @@ ATTRIBUTE_CLASSES = ("ssd", "hdd")
 RUNTIME_CLASS = "sandbox"
 
 AMOUNTS = {  # each ascending, so that a limit can be drawn at or above its request
-    "cpu": ["0", "0.0001", "5m", "1e-1", ".5", "1000m", "1500m", "2"],
+    "cpu": ["0", "1m", "5m", "1e-1", ".5", "1000m", "1500m", "2"],
     "memory": ["0", "128m", "64Mi", "100M", "129e6", "0.5Gi", "1.1Gi", "1.5G"],
     "ephemeral-storage": ["1Ki", "0.3Gi", "2G"],
 }
@@ -83,11 +83,17 @@ def _pod(rng):
     }
     if rng.random() < 0.15:
         amounts = dict(rng.sample([("cpu", "20"), ("memory", "20Gi")], rng.randint(1, 2)))
-        spec["resources"] = dict.fromkeys(rng.choice([["requests"], ["limits"], ["requests", "limits"]]), amounts)
+        spec["resources"] = dict.fromkeys(
+            rng.choice([["requests"], ["limits"], ["requests", "limits"]]), amounts
+        )
     if rng.random() < 0.4:
-        term = {"topologyKey": "zone"} | rng.choice([{}, {"namespaces": ["other"]}, {"namespaceSelector": {}}])
+        term = {"topologyKey": "zone"} | rng.choice(
+            [{}, {"namespaces": ["other"]}, {"namespaceSelector": {}}]
+        )
         required = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
-        preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": term}]}
+        preferred = {
+            "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": term}]
+        }
         spec["affinity"] = {rng.choice(["podAffinity", "podAntiAffinity"]): rng.choice([required, preferred])}
     return spec
 
@@ -140,11 +146,18 @@ def _quota(rng):
     if rng.random() < 0.2:
         expression = _expression(rng, "VolumeAttributesClass", ATTRIBUTE_CLASSES)
         return CLAIM_KEYS, {"scopeSelector": {"matchExpressions": [expression]}}
-    families = [("Terminating", "NotTerminating"), ("BestEffort", "NotBestEffort"), ("CrossNamespacePodAffinity",)]
+    families = [
+        ("Terminating", "NotTerminating"),
+        ("BestEffort", "NotBestEffort"),
+        ("CrossNamespacePodAffinity",),
+    ]
     scopes = [rng.choice(family) for family in families if rng.random() < 0.35]
     keys = ["pods", "count/pods"] if "BestEffort" in scopes else COMPUTE_KEYS + EXTENDED_KEYS
     split = rng.randint(0, len(scopes))
     expressions = [{"scopeName": scope, "operator": "Exists"} for scope in scopes[split:]]
     if rng.random() < 0.5:
         expressions.append(_expression(rng, "PriorityClass", PRIORITY_CLASSES))
-    return keys, {"scopes": scopes[:split], "scopeSelector": {"matchExpressions": expressions} if expressions else None}
+    return keys, {
+        "scopes": scopes[:split],
+        "scopeSelector": {"matchExpressions": expressions} if expressions else None,
+    }

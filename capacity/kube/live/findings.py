@@ -32,7 +32,9 @@ class Findings:
 
     def keep_departures(self, replayed: "Findings") -> None:
         """Adds to a list whatever an earlier replay saw that is no longer there."""
-        seen = {uid: Gone(item, _last_sign_of_life(item)) for uid, item in replayed.items.items()} | replayed.gone
+        seen = {
+            uid: Gone(item, _last_sign_of_life(item)) for uid, item in replayed.items.items()
+        } | replayed.gone
         self.gone = {
             uid: gone for uid, gone in seen.items() if uid not in self.items and uid not in self.unreadable
         }

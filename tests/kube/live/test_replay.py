@@ -199,3 +199,18 @@ def test_pods_that_lived_after_a_restart_of_the_server_are_salvaged(make_lab, op
     blink(lab, "default", "later")
     third = look(lab.kubeconfig, second)
     assert (third.mode, third.coverage, gone(third)) == ("replay", "replayed", ["later"])
+
+
+@pytest.mark.slow
+def test_a_quiet_kind_whose_cache_follows_etcd_is_caught_up_by_a_bookmark(make_lab, monkeypatch):
+    monkeypatch.setenv("ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL", "500ms")  # as kubeadm does, faster
+    lab = make_lab(apiserver_only=True)
+    first = look(lab.kubeconfig)
+    blink(lab, "default", "blink")
+    unrelated = lab.post("/api/v1/namespaces/default/configmaps", {"metadata": {"name": "unrelated"}})
+    for path in ("/api/v1/pods", "/api/v1/nodes"):
+        cached(lab, unrelated, path)
+    second = look(lab.kubeconfig, first)
+    assert (second.mode, second.coverage, gone(second)) == ("replay", "replayed", ["blink"])
+    assert {part.kind for part in second.listings if part.is_complete} == {"Event"}
+    assert cursor.load(second.cursors["Node"]).position >= int(unrelated["metadata"]["resourceVersion"])
