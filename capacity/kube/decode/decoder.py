@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from capacity.accounting.objects import Workload
 from capacity.accounting.snapshot import OBJECT_TYPES, POD, WORKLOAD_KINDS, Item
 from capacity.errors import UllageError
-from capacity.kube.decode import claim, cluster, quota, workload
-from capacity.kube.decode.loose import tidied
+from capacity.kube.decode import claim, cluster, loose, quota, workload
 from capacity.kube.decode.pod import WirePod, parse_pod
 from capacity.kube.decode.shapes import Shapes
 from capacity.kube.decode.template import WireTemplate, parse_template
@@ -113,7 +112,9 @@ def _decode(wire_type: type[W], raw: bytes | Raw) -> W:
     try:
         return decode(raw)
     except msgspec.ValidationError:
-        return decode(tidied(raw))
+        if len(raw) > loose.MAX_SIZE:
+            raise
+        return decode(loose.tidied(raw))
 
 
 class _Names(Wire, frozen=True):

@@ -16,6 +16,7 @@ _NULL_IN = {
 _FLAGS = frozenset(("controller", "hostNetwork", "suspend", "unschedulable"))
 # Kubernetes reads YAML 1.1, where these are booleans too.
 _FLAG_WORDS = {**dict.fromkeys(("y", "yes", "on"), "true"), **dict.fromkeys(("n", "no", "off"), "false")}
+MAX_SIZE = 4 * 2**20  # this builds the whole object; an API server refuses one over 3 MiB
 
 _decode = msgspec.json.Decoder(float_hook=str).decode
 

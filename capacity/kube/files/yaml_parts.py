@@ -9,6 +9,7 @@ from msgspec.json import encode
 from capacity.kube.files.cursor import Cursor
 from capacity.kube.files.errors import FileError, cut_short
 from capacity.kube.files.parts import Entry, ListEnd, ListStart, Part
+from capacity.kube.files.yaml_ending import Ending, lacks_closing_kind
 from capacity.kube.files.yaml_feed import Feed
 from capacity.kube.files.yaml_values import Values, put
 
@@ -18,9 +19,11 @@ _FIRST_KEYS = ("apiVersion", "kind")
 
 def yaml_parts(cursor: Cursor) -> Iterator[Part]:
     """Reads documents until the file ends or turns to JSON."""
-    feed = Feed(cursor)
+    feed, ending = Feed(cursor), Ending()
     try:
-        yield from _documents(Values(feed), feed)
+        for part in _documents(Values(feed), feed):
+            ending.follow(part)
+            yield part
     except yaml.MarkedYAMLError as error:
         line = feed.first_line + (error.problem_mark.line if error.problem_mark else 0)
         if "end of stream" in str(error.problem):
@@ -33,6 +36,8 @@ def yaml_parts(cursor: Cursor) -> Iterator[Part]:
         raise FileError(
             f"{feed.name} holds bytes that are not text. Give JSON or YAML, saved as UTF-8 or UTF-16."
         ) from None
+    if feed.ends_in_mid_line and ending.is_unfinished():
+        raise cut_short(feed.name, "it ends in the middle of an object")
 
 
 def _documents(values: Values, feed: Feed) -> Iterator[Part]:
@@ -78,9 +83,6 @@ def _entries(values: Values) -> Iterator[Entry]:
 
 
 def _finish(fields: dict[str, Any], is_list: bool, line: int, name: str) -> Part:
-    """YAML has no closing bracket, but kubectl writes a list's `kind` after its items."""
-    if "apiVersion" in fields and "metadata" not in fields:
-        has_items = is_list or "items" in fields
-        if (has_items or len(fields) == 1) and not str(fields.get("kind")).endswith("List"):
-            raise cut_short(name, f"the document that starts at line {line} lacks its closing `kind`")
+    if lacks_closing_kind(fields, is_list):
+        raise cut_short(name, f"the list that starts at line {line} lacks its closing `kind`")
     return ListEnd(encode(fields)) if is_list else Entry(encode(fields), line)

@@ -1,0 +1,116 @@
+import pytest
+
+from capacity.errors import UllageError
+from capacity.kube.files import parse_manifests, read_manifests
+
+POD = """\
+apiVersion: v1
+kind: Pod
+metadata:
+  name: web
+  labels: {{v: {label}}}
+spec:
+  hostNetwork: {flag}
+  containers:
+  - name: main
+    resources:
+      limits: {{cpu: {cpu}}}
+"""
+TEMPLATE = "template: {spec: {containers: [{name: main}]}}"
+
+
+def written_pod(label="a", flag="false", cpu="1"):
+    return POD.format(label=label, flag=flag, cpu=cpu).encode()
+
+
+def template_of(**values):
+    return parse_manifests(written_pod(**values)).workloads[0].template
+
+
+def test_a_pod_is_a_workload_of_one_with_nothing_filled_in():
+    (found,) = parse_manifests(written_pod()).workloads
+    assert (found.kind, found.name, found.namespace, found.wanted) == ("Pod", "web", "", 1)
+    assert found.template.shape.containers[0].requests == {}
+
+
+# What `kubectl create --dry-run=server` makes of each spelling.
+QUANTITIES = {"0.1": 100, ".5": 500, "1e3": 10**6, "1e-1": 100, "0x10": 16000, "010": 8000, '"010"': 10000}
+QUANTITIES |= {"1_000": 10**6, "+2": 2000, "~": 0, "0.0001": 1}
+
+
+@pytest.mark.parametrize(("text", "millicores"), QUANTITIES.items())
+def test_a_bare_number_is_a_quantity(text, millicores):
+    assert template_of(cpu=text).shape.containers[0].limits == {"cpu": millicores}
+
+
+@pytest.mark.parametrize("text", ["1.10", "007", "1e3", "on", "no", "true", "2026-01-01", "12:30", "42", "="])
+def test_a_label_keeps_its_text(text):
+    assert template_of(label=text).labels == {"v": text}
+
+
+@pytest.mark.parametrize(("text", "want"), [("on", True), ("Yes", True), ("True", True), ("off", False)])
+def test_booleans_are_those_of_yaml_1_1(text, want):
+    assert template_of(flag=text).placement.host_network is want
+
+
+def test_anchors_and_merges():
+    text = b"""
+kind: Pod
+metadata: {name: web}
+spec:
+  containers:
+  - &first {name: a, resources: {limits: {cpu: 2}}}
+  - {name: b, <<: *first}
+"""
+    containers = parse_manifests(text).workloads[0].template.shape.containers
+    assert [(each.name, each.limits) for each in containers] == [("a", {"cpu": 2000}), ("b", {"cpu": 2000})]
+
+
+def test_a_tag_constructs_nothing():
+    assert template_of(label="!!python/name:os.system x").labels == {"v": "x"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "wanted"),
+    [
+        ("Deployment", f"replicas: 3, {TEMPLATE}", 3),
+        ("Deployment", TEMPLATE, None),
+        ("DaemonSet", TEMPLATE, None),
+        ("Job", f"parallelism: 5, completions: 2, {TEMPLATE}", 2),
+        ("CronJob", f"jobTemplate: {{spec: {{parallelism: 4, {TEMPLATE}}}}}", 4),
+    ],
+)
+def test_pods_wanted_whatever_the_status_says(kind, spec, wanted):
+    text = f"kind: {kind}\nmetadata: {{generateName: x-, namespace: a}}\nspec: {{{spec}}}\nstatus: {{succeeded: 2}}\n"
+    (found,) = parse_manifests(text.encode()).workloads
+    assert (found.wanted, found.namespace) == (wanted, "a")
+
+
+def test_a_folder_gives_workloads_other_objects_and_counts(folder):
+    path = folder(
+        {
+            "pod.yaml": written_pod(),
+            "rest.yaml": "kind: PersistentVolumeClaim\nmetadata: {name: d}\n---\nkind: Service\n",
+            "kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization",
+        }
+    )
+    found = read_manifests([str(path)])
+    assert [(each.name, each.namespace) for each in found.workloads + found.others] == [
+        ("web", ""),
+        ("d", ""),
+    ]
+    assert found.skipped == {"Service": 1, "Kustomization": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (b"", "The manifest is empty"),
+        (b"kind: Pod\nmetadata:\n\tname: web\n", "line 3: not valid YAML"),
+        (b"kind: Service\n---\n" + written_pod(cpu="2 cores"), r"line 3: Pod .*web.*limits\.cpu"),
+        (b"kind: Deployment\nmetadata: {name: web}\n", "spec.template is missing"),
+    ],
+)
+def test_a_broken_manifest_is_refused_with_its_line(text, cause):
+    with pytest.raises(UllageError, match=cause):
+        parse_manifests(text)
