@@ -1,5 +1,6 @@
 """Picks the parser for a kind, and names the object when it cannot be read."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
@@ -32,6 +33,7 @@ _PARSERS: dict[str, tuple[type[Wire], Callable[[Any, Pool], Item]]] = {
     "Event": (workload.WireEvent, workload.parse_event),
 }
 _UNREADABLE = (FieldError, msgspec.MsgspecError, UnicodeError, RecursionError)
+_SURROGATE = re.compile(rb"(?<=\\)u[dD][89a-fA-F][0-9a-fA-F]{2}")  # half a pair stops any decoding
 
 W = TypeVar("W", bound=Wire)
 
@@ -129,7 +131,7 @@ class _Named(Wire, frozen=True):
 
 def _refusal(kind: str, raw: bytes | Raw, error: Exception) -> DecodeError:
     try:
-        names = msgspec.json.decode(raw, type=_Named).metadata
+        names = msgspec.json.decode(_SURROGATE.sub(b"u003f", raw), type=_Named).metadata
     except _UNREADABLE:
         names = _Names()
     name = _printable(names.name, MAX_NAME)

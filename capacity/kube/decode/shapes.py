@@ -150,7 +150,7 @@ class Shapes:
         return shape
 
     def share(self, shape: Shape) -> Shape:
-        return self._by_value.setdefault(msgspec.msgpack.encode(shape, order="deterministic"), shape)
+        return self._by_value.setdefault(msgspec.json.encode(shape, order="deterministic"), shape)
 
 
 def written_shape(spec: Spec, field: str) -> Shape:

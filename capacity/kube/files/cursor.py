@@ -22,6 +22,8 @@ NOISE = b"|".join(
     )
 )
 _NOISE = re.compile(NOISE)
+# A warning can run on in prose, and PowerShell adds its own lines to it.
+_SEQUEL = re.compile(rb"[A-Z][a-z]+[ ,]| *\+ ")
 _IS_COMPLAINT = re.compile(_COMPLAINT).match
 _SPACE = re.compile(rb"[ \t\n]*")
 _BLANK_LINES = re.compile(rb"(?:[ \t\n]*\n)?")
@@ -75,6 +77,7 @@ class Cursor:
 
     def skip_noise(self) -> None:
         """Passes blank lines, warnings, the logs of `kubectl cluster-info dump`, and joined files' BOMs."""
+        follows_noise = False
         while True:
             self.fill()
             if self._pass(_BLANK_LINES):
@@ -82,8 +85,11 @@ class Cursor:
             if self.data.startswith(BOM, self.at):
                 self.at += len(BOM)
                 continue
-            if not _NOISE.match(self.data, self.at):
+            if not (
+                _NOISE.match(self.data, self.at) or (follows_noise and _SEQUEL.match(self.data, self.at))
+            ):
                 return
+            follows_noise = True
             line = self.ahead(300).partition(b"\n")[0]
             if _IS_COMPLAINT(line) and len(self.complaints) < MAX_COMPLAINTS:
                 self.complaints.append("".join(filter(str.isprintable, line.decode(errors="replace"))))

@@ -56,7 +56,7 @@ class FileReading:
             return
         if _NAMES_A_KIND.search(head) or (starts_as_object and len(head) < _STUB):
             self._matters = True
-        if not head.strip():
+        if not head.strip() and not cursor.next_symbol():
             said = f" kubectl said: {cursor.complaints[0]}" if cursor.complaints else ""
             raise FileError(f"{cursor.name} is empty.{said} {self._if_empty}")
         for found in find(cursor, self.hint):

@@ -82,8 +82,8 @@ def test_the_recorded_node_carries_what_the_scheduler_counts(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(JSON.encode())))
     dump = read_dump(["-"], complete=False, at=5)
     held = [footprint(pod.shape).requests for pod in listing(dump).items if pod.node and not pod.is_finished]
-    assert sum(each["cpu"] for each in held) == 12950
-    assert sum(each["memory"] for each in held) == 1877721600
+    assert sum(each.get("cpu", 0) for each in held) == 12950
+    assert sum(each.get("memory", 0) for each in held) == 1877721600
     (system,) = (each for each in ITEMS if each["metadata"]["name"] == "kube-system")
     snapshot = dump.snapshot
     assert (snapshot.at, snapshot.mode, snapshot.version) == (5, "import", "v1.34.3")

@@ -33,7 +33,6 @@ def test_a_pod_is_a_workload_of_one_with_nothing_filled_in():
     assert found.template.shape.containers[0].requests == {}
 
 
-# What `kubectl create --dry-run=server` makes of each spelling.
 QUANTITIES = {"0.1": 100, ".5": 500, "1e3": 10**6, "1e-1": 100, "0x10": 16000, "010": 8000, '"010"': 10000}
 QUANTITIES |= {"1_000": 10**6, "+2": 2000, "~": 0, "0.0001": 1}
 
@@ -41,6 +40,14 @@ QUANTITIES |= {"1_000": 10**6, "+2": 2000, "~": 0, "0.0001": 1}
 @pytest.mark.parametrize(("text", "millicores"), QUANTITIES.items())
 def test_a_bare_number_is_a_quantity(text, millicores):
     assert template_of(cpu=text).shape.containers[0].limits == {"cpu": millicores}
+
+
+def test_kubernetes_reads_those_numbers_alike(lab):
+    documents = b"---\n".join(written_pod(cpu=text, flag="on") + b"    image: x\n" for text in QUANTITIES)
+    options = ("-n", lab.namespace(), "--dry-run=server", "-o", "json", "-f", "-")
+    answers = parse_manifests(lab.kubectl("create", *options, stdin=documents.decode()).encode()).workloads
+    assert [each.template.shape.containers[0].limits["cpu"] for each in answers] == list(QUANTITIES.values())
+    assert all(each.template.placement.host_network for each in answers)
 
 
 @pytest.mark.parametrize("text", ["1.10", "007", "1e3", "on", "no", "true", "2026-01-01", "12:30", "42", "="])
@@ -81,7 +88,8 @@ def test_a_tag_constructs_nothing():
     ],
 )
 def test_pods_wanted_whatever_the_status_says(kind, spec, wanted):
-    text = f"kind: {kind}\nmetadata: {{generateName: x-, namespace: a}}\nspec: {{{spec}}}\nstatus: {{succeeded: 2}}\n"
+    text = f"kind: {kind}\nmetadata: {{generateName: x-, namespace: a}}\nspec: {{{spec}}}\n"
+    text += "status: {succeeded: 2}\n"
     (found,) = parse_manifests(text.encode()).workloads
     assert (found.wanted, found.namespace) == (wanted, "a")
 

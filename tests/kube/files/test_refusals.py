@@ -38,7 +38,7 @@ REFUSED = {
     "bad-yaml": (lambda: "Warning: old\nkind: Pod\nWarning: old\nspec: a: b\n", "line 4: not valid YAML"),
     "deep-json": (lambda: '{"a":' * 200_000, "nested more than"),
     "deep-array": (lambda: "[" * 200_000, "nested more than"),
-    "deep-yaml": (lambda: "a: " + "[" * 200_000, "nested more than"),
+    "deep-yaml": (lambda: "a: " + "[" * 300 + "]" * 300, "nested more than"),
     "deep-by-aliases": (lambda: CHAIN, "nested more than"),
     "lists-in-lists": (lambda: '{"items":[' * 20 + "]}" * 20, "lists within lists"),
     "billion-laughs": (lambda: LAUGHS, "aliases expand beyond the limit"),
