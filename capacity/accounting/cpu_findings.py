@@ -1,7 +1,7 @@
 """Pods that look pinned and are not, or that pin more than they use; each with its fix."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from capacity.accounting.exclusive import Pinning, eligible_cpus
 from capacity.accounting.node_cpus import Policy
@@ -10,6 +10,7 @@ from capacity.accounting.qos import GUARANTEED, has_pod_level, is_guaranteed, qo
 from capacity.accounting.resources import CPU, MEMORY
 
 Kind = Literal["fractional", "burstable", "pod-level", "init-held", "not-pinned"]
+KINDS = get_args(Kind)
 
 
 class CpuFinding(NamedTuple):

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from capacity.accounting.cpu_sets import MAX_CPUS
 from capacity.accounting.exclusive import Pinning, eligible_cpus
-from capacity.accounting.node_cpus import NODE_CPUS, Holder, NodeCpus, Policy
+from capacity.accounting.node_cpus import Holder, NodeCpus, Policy
 from capacity.accounting.node_report import Assignment, ListedPod, NodeReport
 from capacity.accounting.objects import Node
 from capacity.accounting.pods import Pod
@@ -22,12 +22,15 @@ from capacity.accounting.qos import has_pod_level
 from capacity.accounting.resources import CPU
 from capacity.accounting.versions import minor_of
 
-__all__ = ["NODE_CPUS", "NodeCpus", "bind", "join"]
-
 Ids = tuple[int, ...]
 
 _EXCLUSIVE_ONLY_FROM = 23  # before, a shared container lists the whole shared pool
 _NO_POD = "-"
+
+
+def arrival(pod: Pod) -> int:
+    """Its kubelet cannot have known the pod before this."""
+    return max(pod.created or 0, pod.scheduled or 0)
 
 
 def bind(report: NodeReport, pods: Sequence[Pod]) -> NodeReport:
@@ -72,7 +75,7 @@ def _match(report: NodeReport, pods: Sequence[Pod]) -> dict[str, ListedPod]:
         if listed is None or names[pod.namespace, pod.name] > 1 or listed.uid not in ("", pod.uid):
             continue
         # Times are cut to whole seconds, so within the same second either may have come first.
-        if _kubelet_uid(pod) in confirmed or max(pod.created or 0, pod.scheduled or 0) < report.taken:
+        if _kubelet_uid(pod) in confirmed or arrival(pod) < report.taken:
             matches[pod.uid] = listed
     return matches
 

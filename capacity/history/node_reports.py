@@ -1,16 +1,31 @@
-"""Joins the kubelets' reports with the pods, as part of a snapshot."""
+"""Joins the kubelets' reports with the pods, as part of a snapshot.
 
-from typing import NamedTuple
+A node is joined again only if its report, its pods or the Node changed, so the cost follows the churn.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple, cast
+
+from django.db.models import Q, QuerySet
 
 from capacity.accounting.exclusive import Pinning
-from capacity.accounting.node_cpus import NODE_CPUS
+from capacity.accounting.node_cpus import NODE_CPUS, NodeCpus
 from capacity.accounting.objects import Node
-from capacity.accounting.pinning import bind, join
-from capacity.accounting.snapshot import Listing, Notice, Snapshot
+from capacity.accounting.pinning import arrival, bind, join
+from capacity.accounting.pods import Pod
+from capacity.accounting.snapshot import Gone, Listing, Notice, Snapshot
 from capacity.accounting.tally import HOLDING
 from capacity.history import stored
+from capacity.history.database import batches, update_rows
 from capacity.history.models import Cluster, ObjectSpan, PodSpan
+from capacity.history.nodes.intake import take_carried
+from capacity.history.nodes.models import FRESH_SECONDS, LatestReport, pack, unpack
 from capacity.history.read import load_pods
+
+_FORGET_SECONDS = 30 * 86400  # until then, a silent node shows its last report's age
+_NODES_AT_ONCE = 200
 
 
 class Joined(NamedTuple):
@@ -21,16 +36,75 @@ class Joined(NamedTuple):
 
 def join_reports(cluster: Cluster, snapshot: Snapshot, touched_nodes: set[str]) -> Joined:
     """Runs in the snapshot's transaction, once the open spans hold the snapshot's pods and nodes."""
-    pods = PodSpan.objects.filter(cluster=cluster, standing__in=HOLDING).current()
-    nodes = ObjectSpan.objects.filter(cluster=cluster, kind="Node").current()
-    joined = Joined(
-        Listing(kind=NODE_CPUS), dict.fromkeys(pods.exclude(pinning="").values_list("uid", flat=True)), []
+    joined = Joined(Listing(kind=NODE_CPUS, is_complete=False), {}, take_carried(cluster, snapshot))
+    reports = LatestReport.objects.filter(cluster=cluster)
+    fresh = _within(FRESH_SECONDS, snapshot)
+    changed = touched_nodes | set(
+        _nodes(cluster).filter(start__gte=cluster.last_snapshot or 0).values_list("name", flat=True)
     )
-    for report in snapshot.node_reports:
-        carried = [each.pod for each in load_pods(pods.filter(node=report.node), labels=False)]
-        span = nodes.filter(name=report.node).first()
-        node = stored.decode_object("Node", span.data) if span else None
-        cpus, pinnings = join(bind(report, carried), carried, node if isinstance(node, Node) else None)
+    due = [
+        node
+        for node, digest, taken, last in reports.filter(fresh).values_list(
+            "node", "digest", "taken", "joined"
+        )
+        if node in changed or last not in (digest, f"{digest}:{taken}")
+    ]
+    lapsed = list(reports.exclude(fresh).exclude(joined="").values_list("node", flat=True))
+    for names in batches(due, _NODES_AT_ONCE):
+        _join(cluster, names, joined)
+    for names in batches(lapsed):
+        pinned = _pods(cluster, names).exclude(pinning="")
+        joined.pinnings.update(dict.fromkeys(pinned.values_list("uid", flat=True)))
+        joined.listing.gone.extend(_ended(cluster, names, snapshot.at))
+        reports.filter(node__in=names).update(joined="")
+    reports.exclude(_within(_FORGET_SECONDS, snapshot)).filter(joined="").delete()
+    return joined
+
+
+def _within(seconds: int, snapshot: Snapshot) -> Q:
+    """Reports that came no longer ago than this, each by the clock that noted its coming."""
+    now = snapshot.at if snapshot.mode == "import" else int(time.time())
+    posted = Q(is_posted=True, heard__range=(now - seconds, now + seconds))
+    return posted | Q(is_posted=False, heard__gte=snapshot.at - seconds)
+
+
+def _join(cluster: Cluster, names: list[str], joined: Joined) -> None:
+    carried: dict[str, list[Pod]] = defaultdict(list)
+    for each in load_pods(_pods(cluster, names), labels=False):
+        carried[each.pod.node].append(each.pod)
+        if each.pinning is not None:
+            joined.pinnings[each.pod.uid] = None
+    rows = _nodes(cluster).filter(namespace="", name__in=names).values_list("name", "data")
+    nodes = {name: cast(Node, stored.decode_object("Node", data)) for name, data in rows}
+    notes = []
+    for latest in LatestReport.objects.filter(cluster=cluster, node__in=names):
+        report, pods = unpack(latest.content, latest.taken), carried[latest.node]
+        if pods and not latest.is_posted and (bound := bind(report, pods)) != report:
+            report, (content, latest.digest) = bound, pack(bound)
+            unchanged = LatestReport.objects.filter(id=latest.id, is_posted=False)
+            unchanged.update(content=content, digest=latest.digest)
+        cpus, pinnings = join(report, pods, nodes.get(latest.node))
         joined.listing.items.append(cpus)
         joined.pinnings.update(pinnings)
-    return joined
+        # The same words, said later, may answer for a pod that was too new for them before.
+        is_final = all(arrival(pod) < report.taken for pod in pods)
+        note = latest.digest if is_final else f"{latest.digest}:{report.taken}"
+        if note != latest.joined:
+            notes.append((note, latest.id))
+    update_rows(LatestReport, ["joined"], notes)
+
+
+def _ended(cluster: Cluster, names: list[str], at: int) -> list[Gone]:
+    spans = ObjectSpan.objects.filter(cluster=cluster, kind=NODE_CPUS, uid__in=names).current()
+    states = (
+        cast(NodeCpus, stored.decode_object(NODE_CPUS, data)) for data in spans.values_list("data", flat=True)
+    )
+    return [Gone(state, at) for state in states]
+
+
+def _nodes(cluster: Cluster) -> QuerySet[ObjectSpan]:
+    return ObjectSpan.objects.filter(cluster=cluster, kind="Node").current()
+
+
+def _pods(cluster: Cluster, nodes: Collection[str]) -> QuerySet[PodSpan]:
+    return PodSpan.objects.filter(cluster=cluster, node__in=nodes, standing__in=HOLDING).current()
