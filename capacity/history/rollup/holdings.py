@@ -5,15 +5,14 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
-import msgspec
-
 from capacity.accounting.consumption import Meters, chargeable, container_meters, pod_meters
 from capacity.accounting.exclusive import Pinning
 from capacity.accounting.footprint import Footprint
 from capacity.accounting.pods import Shape
 from capacity.accounting.tally import HOLDING
-from capacity.history.models import LabelSet, PodShape, PodSpan
+from capacity.history.models import LabelSet, PodSpan
 from capacity.history.rollup.scene import Scene
+from capacity.history.stored import Shapes, decode_claims, decode_pinning
 
 _CHUNK = 2000
 _MOST_PROFILES = 5000
@@ -64,8 +63,7 @@ def pod_holdings(
             wanted = LabelSet.objects.filter(id__in={row[-1] for _, row in chunk})
             labels = dict(wanted.values_list("id", "labels"))
         for holding, (*_, workload, name, uid, claims, label_set) in chunk:
-            mounted = tuple(msgspec.json.decode(claims)) if claims else ()
-            yield holding, Identity(workload, name, uid, mounted, labels.get(label_set, {}))
+            yield holding, Identity(workload, name, uid, decode_claims(claims), labels.get(label_set, {}))
 
 
 def _chunks(
@@ -89,14 +87,5 @@ def _chunks(
 
 
 def _profiles(keys: set[tuple[int, str]]) -> dict[tuple[int, str], Profile]:
-    stored = PodShape.objects.filter(id__in={shape_id for shape_id, _ in keys})
-    shapes = {
-        shape_id: (msgspec.json.decode(shape, type=Shape), msgspec.convert(footprint, Footprint))
-        for shape_id, shape, footprint in stored.values_list("id", "shape", "footprint")
-    }
-    return {
-        (shape_id, pinning): Profile(
-            *shapes[shape_id], msgspec.json.decode(pinning, type=Pinning) if pinning else None
-        )
-        for shape_id, pinning in keys
-    }
+    shapes = Shapes().load(shape_id for shape_id, _ in keys)
+    return {(key, pinning): Profile(*shapes[key], decode_pinning(pinning)) for key, pinning in keys}

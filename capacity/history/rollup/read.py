@@ -9,7 +9,7 @@ from capacity.errors import UllageError
 from capacity.history.models import Cluster
 from capacity.history.rollup.measure import measure
 from capacity.history.rollup.models import DaySummary
-from capacity.history.rollup.update import reporting_zone
+from capacity.history.times import reporting_zone
 
 _LONGEST_DAY = 2 * 24 * 3600
 

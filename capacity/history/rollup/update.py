@@ -2,7 +2,6 @@
 
 from zoneinfo import ZoneInfo
 
-from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
@@ -10,13 +9,10 @@ from capacity.accounting.periods import day_bounds, day_of, days
 from capacity.history.models import Cluster
 from capacity.history.rollup.measure import measure
 from capacity.history.rollup.models import DaySummary
+from capacity.history.times import reporting_zone
 
 # Summing reads every pod that is running, so it waits until there is this much to add, or a day ends.
 LEAST_SECONDS = 15 * 60
-
-
-def reporting_zone() -> ZoneInfo:
-    return ZoneInfo(settings.TIME_ZONE)
 
 
 def summed_until(cluster: Cluster) -> int | None:

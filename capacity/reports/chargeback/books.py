@@ -8,7 +8,7 @@ from typing import NamedTuple
 from capacity.accounting.periods import Stretch, days, month_bounds
 from capacity.history.models import Cluster
 from capacity.history.rollup.read import Reader
-from capacity.history.rollup.update import reporting_zone
+from capacity.history.times import reporting_zone
 from capacity.pricing.costs import Account, Costs, Item, add, amount_of
 from capacity.pricing.ledger import Ledger, Sharing
 from capacity.pricing.lines import INVOICE

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from accounts.viewer import Viewer
 from capacity.accounting.periods import Stretch, day_of, month_bounds, months
 from capacity.billing.terms import load_terms
 from capacity.history.models import Cluster, Sight
-from capacity.history.rollup.update import reporting_zone
+from capacity.history.times import reporting_zone
 from capacity.pricing.costs import Account, Costs, add_all
 from capacity.pricing.figures import figures_of
 from capacity.pricing.ledger import Sharing
@@ -28,9 +28,15 @@ _UNSEEN = {
 }
 
 
-def chargeback(viewer: Viewer, query: CostQuery, terms: Terms | None = None) -> "Chargeback":
-    """With the stored terms, unless others are given. Every refusal is raised here, before any line."""
+def chargeback(viewer: Viewer, query: CostQuery, terms: Terms | None = None, *, until: Mapping[int, int] | None = None) -> "Chargeback":
+    """With the stored terms, unless others are given. Every refusal is raised here, before any line.
+
+    `until` holds clusters, by id, at an earlier instant than their last snapshot.
+    """
     clusters = clusters_for(viewer, query.where.get("cluster", ""))
+    for cluster in clusters:
+        if until and cluster.pk in until and cluster.last_snapshot is not None:
+            cluster.last_snapshot = min(cluster.last_snapshot, until[cluster.pk])  # this copy is never saved
     return Chargeback(viewer, query, load_terms() if terms is None else terms, clusters)
 
 
@@ -78,6 +84,11 @@ class Chargeback:
             return from_cents(sum(entry.cents for entry in self._entries), self.currency)
         cents = sum(to_fine(line.total) for line in self.lines()) // cent_of(self.currency)
         return from_cents(cents, self.currency)
+
+    @property
+    def until(self) -> dict[int, int]:
+        """Pass this to `chargeback` to get the same answer after more snapshots have arrived."""
+        return {each.pk: each.last_snapshot for each in self._in_view if each.last_snapshot is not None}
 
     @property
     def estimated(self) -> bool:

@@ -15,7 +15,7 @@ from capacity.accounting.periods import day_of, month_bounds
 from capacity.accounting.resources import CPU, Units, in_order
 from capacity.billing.terms import load_terms
 from capacity.history.rollup.models import DaySummary
-from capacity.history.rollup.update import reporting_zone
+from capacity.history.times import reporting_zone
 from capacity.pricing.costs import amount_of
 from capacity.pricing.lines import IDLE
 from capacity.pricing.metered import NodePrices, storage_costs

@@ -6,7 +6,7 @@ from operator import add
 from typing import NamedTuple
 
 from capacity.accounting.periods import Stretch, day_bounds, day_of
-from capacity.history.rollup.update import reporting_zone
+from capacity.history.times import reporting_zone
 from capacity.pricing.costs import Account
 from capacity.pricing.figures import Figures, Heading, figures_of, line_of
 from capacity.pricing.lines import CLUSTER_LINES, UNALLOCATED, Line

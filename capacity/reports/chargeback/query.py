@@ -12,10 +12,21 @@ IdleMode = Literal["separate", "share"]
 ACCOUNT_KEYS = ("cluster", "namespace", "team", "cost-center")
 POD_KEYS = ("workload", "pod", "uid", "container", "node")  # in the order in which cents are handed down
 LABEL_PREFIX = "label:"
+_MOST_KEYS = 16
 
 
 class CostQueryError(UllageError):
     """The question cannot be answered as it is put."""
+
+
+def check_keys(keys: tuple[str, ...]) -> None:
+    for key in keys:
+        is_label = key.startswith(LABEL_PREFIX) and key != LABEL_PREFIX
+        if not is_label and key not in (*ACCOUNT_KEYS, *POD_KEYS):
+            choices = ", ".join((*ACCOUNT_KEYS, *POD_KEYS))
+            raise CostQueryError(f"{key!r} is not a key. Choose from {choices} and label:KEY.")
+    if len(set(keys)) < len(keys) or len(keys) > _MOST_KEYS:
+        raise CostQueryError(f"Give each key once, and at most {_MOST_KEYS} keys.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,12 +45,8 @@ class CostQuery:
     def __post_init__(self) -> None:
         if self.end <= self.start:
             raise CostQueryError("The period is empty: its end, which is excluded, must be after its start.")
-        for key in (*self.group_by, *self.where):
-            if key not in (*ACCOUNT_KEYS, *POD_KEYS) and not (key.startswith(LABEL_PREFIX) and key[6:]):
-                choices = ", ".join((*ACCOUNT_KEYS, *POD_KEYS))
-                raise CostQueryError(f"Cannot group by {key!r}. Choose from {choices} and label:KEY.")
-        if len(set(self.group_by)) < len(self.group_by):
-            raise CostQueryError("A key to group by is given twice. Give each once.")
+        check_keys(self.group_by)
+        check_keys(tuple(self.where))
 
     @property
     def pod_keys(self) -> tuple[str, ...]:
