@@ -2,8 +2,8 @@
 
     nodes + claims + fixed sums + surcharges = namespaces + idle + reserved - overcommit + unshared sums
 
-The steps, in order: quantity times price; unused quota comes out of idle; idle and reserved are
-shared, resource by resource; shared namespaces and fixed sums are shared; markup; the invoice.
+The steps, in order: quantity times price; markup; unused quota comes out of idle; idle and reserved
+are shared, resource by resource; shared namespaces and fixed sums are shared; the invoice.
 Every step is linear in a namespace's costs, so `finish` gives a single pod its part by the same rules.
 """
 
@@ -74,7 +74,7 @@ class Ledger:
         self._place_spare(own, spare)
         tenants: dict[Account, Costs] = defaultdict(dict)
         for (account, pool), costs in own.items():
-            add_all(tenants[account], self._with_spare(costs, pool))
+            add_all(tenants[account], self._with_markup_and_spare(costs, pool))
         self._share_namespaces(terms, cluster, day, tenants)
         for fixed in terms.fixed_sums:
             if fixed.applies(cluster, day):
@@ -95,7 +95,7 @@ class Ledger:
 
     def finish(self, account: Account, costs: Costs, class_id: str = WHOLE_CLUSTER) -> Costs:
         """Adds to a part of an account's metered costs, in place, its part of all the account's shares."""
-        return self._with_shares(account, self._with_spare(costs, self._pool(class_id)))
+        return self._with_shares(account, self._with_markup_and_spare(costs, self._pool(class_id)))
 
     def _pool(self, class_id: str) -> str:
         return class_id if self._sharing.by_node else WHOLE_CLUSTER
@@ -155,7 +155,11 @@ class Ledger:
             if amount_of(left) if self._sharing.idle else left:
                 add_all(self.costs[Account(line)], left)
 
-    def _with_spare(self, costs: Costs, pool: str) -> Costs:
+    def _with_markup_and_spare(self, costs: Costs, pool: str) -> Costs:
+        # Markup comes before any share, so that the total does not depend on how things are shared.
+        if self._markup.amount:
+            markup = Item("surcharge", "", "markup", 1, self.tariff.is_estimate)
+            add(costs, markup, self._markup.of(amount_of(costs)))
         if self._spare:
             for resource, amount in by_resource(costs).items():
                 for item, ratio in self._spare.get((pool, resource), ()):
@@ -216,9 +220,6 @@ class Ledger:
             add(costs, Item("shared", "", "shared_out", 1, self.tariff.is_estimate), -amount_of(costs))
             return costs
         self._add_part(costs, account, self._received)
-        if self._markup.amount:
-            markup = Item("surcharge", "", "markup", 1, self.tariff.is_estimate)
-            add(costs, markup, self._markup.of(amount_of(costs)))
         self._add_part(costs, account, self._adjustments)
         return costs
 

@@ -107,7 +107,7 @@ class FixedSum(Dated, frozen=True, kw_only=True):
 
 
 class Markup(Dated, frozen=True, kw_only=True):
-    """A percentage on all that a namespace is charged. One that names the cluster wins, then the latest."""
+    """A percentage on a namespace's cost before shares. One that names the cluster wins, then the latest."""
 
     percent: Decimal
 

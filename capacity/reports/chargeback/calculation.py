@@ -28,7 +28,9 @@ _UNSEEN = {
 }
 
 
-def chargeback(viewer: Viewer, query: CostQuery, terms: Terms | None = None, *, until: Mapping[int, int] | None = None) -> "Chargeback":
+def chargeback(
+    viewer: Viewer, query: CostQuery, terms: Terms | None = None, *, until: Mapping[int, int] | None = None
+) -> "Chargeback":
     """With the stored terms, unless others are given. Every refusal is raised here, before any line.
 
     `until` holds clusters, by id, at an earlier instant than their last snapshot.

@@ -11,7 +11,7 @@ from capacity.accounting.periods import day_of, month_bounds
 from capacity.history.times import format_time, parse_time, reporting_zone, to_datetime
 from capacity.reports.chargeback.calculation import Chargeback, chargeback
 from capacity.reports.chargeback.coverage import Coverage
-from capacity.reports.chargeback.query import CostQuery, CostQueryError, check_keys
+from capacity.reports.chargeback.query import ACCOUNT_KEYS, POD_KEYS, CostQuery, CostQueryError, check_keys
 from capacity.reports.chargeback.rows import COLUMNS, columns_for, key_column, row_of
 from capacity.reports.chargeback.spool import Spool
 from capacity.reports.core import InvalidQuery, LazyRows, Option, Query, Report, Result, Row
@@ -33,7 +33,7 @@ OPTIONS = (
     Option("to", "The end, which is excluded. The default is the end of the month.", parse_time),
     Option(
         "group_by",
-        "A comma list of cluster, namespace, team, cost-center, workload, pod, uid, container, node, label:KEY.",
+        f"A comma list of {', '.join((*ACCOUNT_KEYS, *POD_KEYS))} and label:KEY.",
         parse_keys,
         default=("namespace",),
     ),
@@ -108,10 +108,11 @@ class CostRows(LazyRows):
         return self._count or 0
 
     def page(self, offset: int, limit: int) -> list[Row]:
-        rows, self._count = [], 0
-        for self._count, row in enumerate(self, 1):
-            if offset < self._count <= offset + limit:
+        rows, count = [], 0
+        for count, row in enumerate(self, 1):
+            if offset < count <= offset + limit:
                 rows.append(row)
+        self._count = count
         return rows
 
     def resources(self) -> Iterable[str]:
@@ -144,7 +145,12 @@ def result_of(costs: Chargeback, search: str | None = None, ordering: str | None
             "estimated": costs.estimated,
             "coverage": [_coverage(each) for each in costs.coverage],
             "unpriced": [
-                {"cluster": each.cluster, "resource": each.resource, "quantity": each.quantity, "unit": each.unit}
+                {
+                    "cluster": each.cluster,
+                    "resource": each.resource,
+                    "quantity": each.quantity,
+                    "unit": each.unit,
+                }
                 for each in costs.unpriced
             ],
         },
@@ -184,14 +190,21 @@ def _describe(coverage: Coverage) -> str:
     shares = ", ".join(f"{_duration(seconds)} {name}" for name, seconds in parts.items() if seconds)
     text = f"Cluster {coverage.cluster!r}: {shares or 'none of the period has passed'}."
     if outages := coverage.outages:
-        listed = [f"{format_time(each.start)} to {format_time(each.end)}" for each in outages[:_LISTED_OUTAGES]]
+        listed = [
+            f"{format_time(each.start)} to {format_time(each.end)}" for each in outages[:_LISTED_OUTAGES]
+        ]
         more = f" and {len(outages) - len(listed)} more" if len(outages) > len(listed) else ""
         text += f" Outages: {'; '.join(listed)}{more}."
     return text
 
 
 def _duration(seconds: int) -> str:
-    parts = (seconds // 86400, "d"), (seconds // 3600 % 24, "h"), (seconds // 60 % 60, "min"), (seconds % 60, "s")
+    parts = (
+        (seconds // 86400, "d"),
+        (seconds // 3600 % 24, "h"),
+        (seconds // 60 % 60, "min"),
+        (seconds % 60, "s"),
+    )
     return " ".join(f"{count} {unit}" for count, unit in parts if count)
 
 

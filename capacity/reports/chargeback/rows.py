@@ -26,7 +26,10 @@ _SHOWN = ("cpu", "memory", "gpu", "storage")
 _EXTRAS = {"overhead": "sandbox overhead", "init_surplus": "init surplus", "sidecars": "sidecars"}
 _HOURS = {
     "cpu_core_hours": ("Core-hours", "All CPU."),
-    "exclusive_cpu_core_hours": ("Exclusive core-hours", "The part of cpu_core_hours that is billed as pinned."),
+    "exclusive_cpu_core_hours": (
+        "Exclusive core-hours",
+        "The part of cpu_core_hours that is billed as pinned.",
+    ),
     "memory_gib_hours": ("Memory GiB-hours", ""),
     "gpu_hours": ("GPU-hours", ""),
     "storage_gib_hours": ("Storage GiB-hours", ""),
@@ -40,13 +43,19 @@ COLUMNS = (
     Column("currency", "Currency"),
     Column("estimated", "Estimated", "boolean", "Default prices were used."),
     Column("total", "Total", "money", "The sum of the columns that end in _cost."),
-    *(Column(f"{name}_cost", _COSTS[name][0], "money", _COSTS[name][1], shown=name in _SHOWN) for name in COMPONENTS),
+    *(
+        Column(f"{name}_cost", _COSTS[name][0], "money", _COSTS[name][1], shown=name in _SHOWN)
+        for name in COMPONENTS
+    ),
     *(
         Column(f"of_which_{name}", f"Of which {_EXTRAS[name]}", "money", "Already in the costs.", shown=False)
         for name in EXTRAS
     ),
     Column("unrounded_total", "Unrounded total", "money", "To twelve decimals.", shown=False),
-    *(Column(name, label, "number", text, shown=name == "cpu_core_hours") for name, (label, text) in _HOURS.items()),
+    *(
+        Column(name, label, "number", text, shown=name == "cpu_core_hours")
+        for name, (label, text) in _HOURS.items()
+    ),
     Column("corrects", "Corrects", "list", "The closed months that correction_cost amends.", shown=False),
 )
 

@@ -12,7 +12,7 @@ from capacity.accounting.snapshot import Listing
 from capacity.billing import models
 from capacity.billing.services import entry_save
 from capacity.billing.terms import load_terms
-from capacity.pricing.terms import FixedSum, QuotaTag
+from capacity.pricing.terms import QuotaTag
 from capacity.reports.ask import ask, parse_query
 from capacity.reports.chargeback.report import CHARGEBACK
 from capacity.reports.files import formats_of
@@ -41,7 +41,10 @@ def save_cpu_rate(price, per="hour"):
 
 
 def test_a_sidecar_is_charged_with_its_app(world):
-    containers = Container("proxy", "sidecar", milli({"cpu": "500m"})), Container("app", "app", milli({"cpu": 1}))
+    containers = (
+        Container("proxy", "sidecar", milli({"cpu": "500m"})),
+        Container("app", "app", milli({"cpu": 1})),
+    )
     world.pod("shop/web", shape=Shape(containers))
     line = world.record(2 * HOUR).lines(terms())["shop"]
     assert (line.cpu_core_hours, line.total, line.extras["sidecars"]) == (3, Decimal("0.15"), Decimal("0.05"))
@@ -127,12 +130,16 @@ def test_a_fixed_sum_is_shared_the_same_on_screen_and_in_csv(world):
 
 def test_days_are_those_of_a_zone_east_of_utc(world, settings):
     settings.TIME_ZONE = "Etc/GMT-1"
-    world.pod("shop/web", {"cpu": 1}, since=at("2026-03-07T23:00") - MARCH, until=at("2026-03-08T00:00") - MARCH)
+    world.pod(
+        "shop/web", {"cpu": 1}, since=at("2026-03-07T23:00") - MARCH, until=at("2026-03-08T00:00") - MARCH
+    )
     world.record(20 * DAY)
     query = parse_query(CHARGEBACK, {"from": "2026-03-08", "to": "2026-03-13", "step": "day"})
     rows = list(ask(CHARGEBACK, OPERATOR, query).rows)
     assert [row["period_start"].day for row in rows if row["group"] == "__idle__"] == [8, 9, 10, 11, 12]
-    assert [(row["period_start"].day, row["cpu_core_hours"]) for row in rows if row["group"] == "shop"] == [(8, 1)]
+    assert [(row["period_start"].day, row["cpu_core_hours"]) for row in rows if row["group"] == "shop"] == [
+        (8, 1)
+    ]
 
 
 def test_months_are_those_of_a_zone_west_of_utc(settings):
@@ -152,7 +159,11 @@ def test_unused_quota_comes_out_of_idle():
     world.pod("shop/web", {"cpu": 4})
     tagged = terms(quota_tags=(QuotaTag(),))
     lines = world.record(10 * HOUR).lines(tagged)
-    assert (lines["shop"].costs["cpu"], lines["shop"].costs["unused_quota"], lines["__idle__"].total) == (2, 3, 3)
+    assert (lines["shop"].costs["cpu"], lines["shop"].costs["unused_quota"], lines["__idle__"].total) == (
+        2,
+        3,
+        3,
+    )
     assert world.costs(tagged).total == 8
 
 

@@ -91,7 +91,11 @@ def world(rng, settings, monkeypatch):
             hard = {rng.choice(["cpu", "requests.cpu"]): rng.randrange(9), "requests.memory": "6Gi"}
             world.quota(name, hard, scopes=scopes, **life())
     for number in range(18):
-        requests = {"cpu": f"{rng.randrange(2000)}m", "memory": f"{rng.randrange(4000)}M", "gpu": number % 7 == 0}
+        requests = {
+            "cpu": f"{rng.randrange(2000)}m",
+            "memory": f"{rng.randrange(4000)}M",
+            "gpu": number % 7 == 0,
+        }
         containers = [Container("app", requests=milli(requests | {"gpu": int(requests["gpu"])}))]
         containers += [Container("proxy", "sidecar", milli({"cpu": "70m"}))] * rng.randrange(2)
         world.pod(
@@ -133,14 +137,18 @@ def second_by_second(world, seconds, share_idle):
         for life in world.lives:
             if life.is_alive(second):
                 alive[life.kind].append(life.item)
-        known = {life.item.name: life.item for life in world.lives if life.kind == "Node" and life.start <= second}
+        known = {
+            life.item.name: life.item for life in world.lives if life.kind == "Node" and life.start <= second
+        }
         held = {pod.uid: requests_of(pod) for pod in alive["Pod"] if pod.node}
         bound = [pod for pod in alive["Pod"] if pod.node]
         for name, node in known.items():
             for resource in ("cpu", "memory", GPU):
                 price = price_of(resource, second, node)
                 exists = node in alive["Node"]
-                capacity, room = (exists * each.get(resource, 0) for each in (node.capacity, node.allocatable))
+                capacity, room = (
+                    exists * each.get(resource, 0) for each in (node.capacity, node.allocatable)
+                )
                 whole += capacity * price
                 cost["__reserved__"][resource] += (capacity - room) * price
                 for pod in (pod for pod in bound if pod.node == name):
@@ -205,7 +213,9 @@ def test_costs_equal_a_second_by_second_calculation(world, rng):
         for idle in ("share", "separate"):
             totals, pods, whole = second_by_second(world, range(since, until), idle == "share")
             assert_close(world.lines(METERED, since, until, idle=idle), totals)
-            assert abs(Fraction(world.costs(METERED, since, until, idle=idle).total) - whole) <= Fraction(1, 200)
+            assert abs(Fraction(world.costs(METERED, since, until, idle=idle).total) - whole) <= Fraction(
+                1, 200
+            )
         by_uid = world.lines(METERED, since, until, group_by=("uid",))
         assert_close({uid: line for uid, line in by_uid.items() if uid.startswith("uid-")}, pods)
 
@@ -217,7 +227,9 @@ def test_lines_add_up_and_a_namespace_keeps_its_cents_under_every_grouping(world
     for options in ({}, {"idle": "share"}, {"idle": "share", "idle_by_node": True}):
         namespaces = world.lines(terms, **options)
         for group_by in GROUPINGS:
-            costs = world.costs(terms, group_by=group_by, step=rng.choice(["", "day", "month"]), detail=True, **options)
+            costs = world.costs(
+                terms, group_by=group_by, step=rng.choice(["", "day", "month"]), detail=True, **options
+            )
             lines = list(costs.lines())
             totals |= {costs.total, sum(line.total for line in lines)}
             for line in lines:
@@ -226,7 +238,9 @@ def test_lines_add_up_and_a_namespace_keeps_its_cents_under_every_grouping(world
             for name in namespaces.keys() & NAMESPACES if "namespace" in group_by else ():
                 own = [line for line in lines if line.keys.get("namespace") == name]
                 assert sum(line.total for line in own) == namespaces[name].total
-                assert abs(sum(line.unrounded_total for line in own) - namespaces[name].unrounded_total) < CLOSE
+                assert (
+                    abs(sum(line.unrounded_total for line in own) - namespaces[name].unrounded_total) < CLOSE
+                )
         assert all(line.total >= 0 for group, line in namespaces.items() if group == "__idle__")
         assert world.costs(terms, MIDNIGHT, **options).total == Decimal("77.77")
     assert len(totals) == 1
@@ -246,7 +260,9 @@ def test_every_viewer_and_filter_sees_the_same_cents(world, rng):
     everything = world.totals(terms, **options)
 
     def part(index, value):
-        return {group: total for group, total in everything.items() if group.split("/")[index:][:1] == [value]}
+        return {
+            group: total for group, total in everything.items() if group.split("/")[index:][:1] == [value]
+        }
 
     member, guest = Viewer("m", "viewer", team_ids=(1,)), Viewer("g", "viewer", (Grant(namespace="b"),))
     assert world.totals(terms, viewer=member, **options) == part(0, "x")

@@ -68,7 +68,10 @@ class World:
         self.lives.append(Life(kind, self.start + since, None if until is None else self.start + until, item))
 
     def node(self, name, capacity, allocatable=None, **fields):
-        sizes = {"capacity": to_units(milli(capacity)), "allocatable": to_units(milli(allocatable or capacity))}
+        sizes = {
+            "capacity": to_units(milli(capacity)),
+            "allocatable": to_units(milli(allocatable or capacity)),
+        }
         self.add("Node", Node, name=name, **sizes, **fields)
 
     def pod(self, path, requests=None, node="n1", deployment=None, **fields):
