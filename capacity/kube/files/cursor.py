@@ -16,7 +16,8 @@ NOISE = b"|".join(
         rb"(?:kubectl(?:\.exe)? : )?(?:Warning|WARNING|warning)\b",
         rb"[IWEF][0-9]{4} [0-9]{2}:[0-9]{2}:",  # klog
         rb"Flag \S+ has been deprecated|No resources found|Cluster info dumped to|Kubeconfig user entry",
-        rb"(?:[^\s#][^\n]{0,200}?)?[$>] (?:kubectl|oc|k) (?:get|cluster-info) ",  # a copied prompt
+        rb'(?:[^\s#{"-][^\n{"]{0,200}?)?[$>] (?:kubectl|oc|k) (?:get|cluster-info) ',  # a copied prompt
+        rb"```",  # pasted from Markdown
         _COMPLAINT,
         _LOG_START,
     )

@@ -18,6 +18,7 @@ from capacity.kube.files.skipped import Skipped
 from capacity.kube.files.sources import sources
 from capacity.kube.files.version import newest, stated_version
 from capacity.kube.podresources import report_format
+from capacity.kube.podresources.errors import InvalidReport
 
 
 class Dump(Struct, frozen=True, kw_only=True):
@@ -94,7 +95,7 @@ class _Reader:
         if found.kind == report_format.KIND:
             try:
                 report = report_format.parse_report(found.json)
-            except report_format.InvalidReport as error:
+            except InvalidReport as error:
                 self._gathered.add_malformed(found.kind, DecodeError(f"{file.source.path.name!r}: {error}"))
                 return
             if report.node not in self._reports or report.taken >= self._reports[report.node].taken:

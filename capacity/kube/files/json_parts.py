@@ -31,13 +31,13 @@ def json_parts(cursor: Cursor) -> Iterator[Part]:
         _expect(cursor, b":")
         if key == b'"items"' and cursor.next_symbol() == b"[":
             is_list = True
-            yield ListStart(b"{%b}" % fields[:-1])
+            yield ListStart(b"{%b}" % bytes(fields[:-1]))
             yield from _entries(cursor)
         else:
             fields += b"%b:%b," % (key, _value(cursor))
         if len(fields) > MAX_OBJECT:
             raise too_large(cursor.name, line)
-    whole = b"{%b}" % fields[:-1]
+    whole = b"{%b}" % bytes(fields[:-1])
     yield ListEnd(whole) if is_list else Entry(whole, line)
 
 

@@ -28,7 +28,7 @@ class Feed:
     def start_object(self) -> None:
         self._object_start = self.size
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = LOOKAHEAD) -> bytes:
         cursor = self._cursor
         if self._is_interrupted:
             line = cursor.line

@@ -57,6 +57,7 @@ FORMS = {
     "warnings-json": lambda: WARNINGS + json.dumps(FIRST) + "\n" + WARNINGS + json.dumps(SECOND),
     "warnings-yaml": lambda: WARNINGS + as_yaml(FIRST) + WARNINGS + as_yaml(SECOND) + WARNINGS,
     "copied-prompt": lambda: "ann@laptop:~$ kubectl get all -A -o json\n" + JSON,
+    "markdown": lambda: f"```yaml\n{YAML}```\n",
     "with-logs-json": lambda: json.dumps(FIRST) + "\n" + LOG + json.dumps(SECOND) + "\n" + LOG,
     "with-logs-yaml": lambda: as_yaml(FIRST) + LOG + "---\n" + as_yaml(SECOND),
     "no-final-newline": lambda: as_yaml(*ITEMS).rstrip(),

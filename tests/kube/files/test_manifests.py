@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 from capacity.errors import UllageError
 from capacity.kube.files import parse_manifests, read_manifests
+from tests.kube.decode.wire import recorded
 
 POD = """\
 apiVersion: v1
@@ -108,6 +111,16 @@ def test_a_folder_gives_workloads_other_objects_and_counts(folder):
         ("d", ""),
     ]
     assert found.skipped == {"Service": 1, "Kustomization": 1}
+
+
+def test_what_is_sent_on_reads_back_the_same_and_holds_no_secret():
+    secret = b"---\nkind: Secret\nmetadata: {name: s}\nstringData: {a: hunter2}\n"
+    private = written_pod(cpu="0.1").replace(b"  labels:", b"  annotations: {a: hunter2}\n  labels:")
+    private += b"    env: [{name: A, value: hunter2}]\n    args: [hunter2]\n"
+    found = parse_manifests(json.dumps(recorded()).encode() + b"\n" + private + secret)
+    again = parse_manifests(found.as_json)
+    assert (again.workloads, again.others) == (found.workloads, found.others)
+    assert b"hunter2" not in found.as_json
 
 
 @pytest.mark.parametrize(

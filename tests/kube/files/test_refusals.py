@@ -36,6 +36,7 @@ REFUSED = {
     "only-malformed": (lambda: as_list([pod(cpu="?")], "PodList"), "Found no objects.*Pod shop/web"),
     "bad-json": (lambda: '{\n"items": [\n{"a": nope, "kind": "Pod", "more": 1}]}', "line 3: not valid JSON"),
     "bad-yaml": (lambda: "Warning: old\nkind: Pod\nWarning: old\nspec: a: b\n", "line 4: not valid YAML"),
+    "other-data": (lambda: [1] * 20_000, "values that are not Kubernetes objects"),
     "deep-json": (lambda: '{"a":' * 200_000, "nested more than"),
     "deep-array": (lambda: "[" * 200_000, "nested more than"),
     "deep-yaml": (lambda: "a: " + "[" * 300 + "]" * 300, "nested more than"),
