@@ -1,0 +1,5 @@
+import sys
+
+from capacity.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,13 @@
+"""Run Celery beat, which hands the workers each cluster that is due."""
+
+import argparse
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(args: argparse.Namespace) -> None:
+    from capacity.site.celery import app
+
+    app.start(["--quiet", "beat"])

@@ -1,0 +1,19 @@
+"""Work that follows a stored snapshot, and whose failure must not undo it."""
+
+import logging
+from collections.abc import Callable
+
+from capacity.history.models import Cluster
+from capacity.history.rollup.update import roll_up
+
+log = logging.getLogger(__name__)
+
+_CHORES: list[Callable[[Cluster], object]] = [roll_up]
+
+
+def after_snapshot(cluster: Cluster) -> None:
+    for chore in _CHORES:
+        try:
+            chore(cluster)
+        except Exception:
+            log.exception("%s failed for %s, and runs again after its next snapshot", chore.__name__, cluster.name)

@@ -1,0 +1,124 @@
+"""Which clusters are known, and where their credentials are."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from django.db import IntegrityError, transaction
+
+from capacity.errors import UllageError
+from capacity.history.models import Cluster
+from capacity.kube.live import Connection
+
+_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
+
+
+class ClusterError(UllageError):
+    pass
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a cluster's snapshots come from."""
+
+    connection: Connection
+    namespaces: Sequence[str] = ()
+    socket: str = ""
+    node: str = ""
+
+    @classmethod
+    def of(cls, cluster: Cluster) -> "Source":
+        connection = Connection(cluster.kubeconfig or None, cluster.context or None)
+        return cls(connection, cluster.namespaces, cluster.kubelet_socket, cluster.kubelet_node)
+
+
+def is_connected(cluster: Cluster) -> bool:
+    return cluster.state in (Cluster.State.ACTIVE, Cluster.State.PAUSED)
+
+
+def cluster_get(name: str) -> Cluster:
+    if cluster := Cluster.objects.filter(name=name).first():
+        return cluster
+    raise ClusterError(f"There is no cluster named {name!r}. `ullage cluster list` shows them.")
+
+
+def cluster_using(connection: Connection) -> Cluster | None:
+    same = Cluster.objects.filter(kubeconfig=connection.kubeconfig or "", context=connection.context or "")
+    return next(filter(is_connected, same), None)
+
+
+def cluster_get_or_create(name: str) -> tuple[Cluster, bool]:
+    return Cluster.objects.get_or_create(name=_checked(name))
+
+
+def cluster_connect(cluster: Cluster, source: Source) -> None:
+    """Pins the source. The cluster's identity is checked at every snapshot, so a wrong one cannot merge."""
+    _update(
+        cluster,
+        state=Cluster.State.PAUSED if cluster.state == Cluster.State.PAUSED else Cluster.State.ACTIVE,
+        kubeconfig=source.connection.kubeconfig or "",
+        context=source.connection.context or "",
+        namespaces=sorted(set(source.namespaces)),
+        kubelet_socket=source.socket,
+        kubelet_node=source.node,
+    )
+
+
+def cluster_rename(cluster: Cluster, name: str) -> None:
+    try:
+        with transaction.atomic():
+            _update(cluster, name=_checked(name))
+    except IntegrityError:
+        raise ClusterError(f"There is already a cluster named {name!r}. Choose another name.") from None
+
+
+def cluster_pause(cluster: Cluster) -> None:
+    _require_connection(cluster)
+    _update(cluster, state=Cluster.State.PAUSED)
+
+
+def cluster_resume(cluster: Cluster) -> None:
+    _require_connection(cluster)
+    _update(cluster, state=Cluster.State.ACTIVE)
+
+
+def cluster_remove(cluster: Cluster) -> None:
+    """Forgets the source and keeps the history. A cluster that has none is forgotten altogether."""
+    if not cluster_discard_if_empty(cluster):
+        source = dict.fromkeys(["kubeconfig", "context", "kubelet_socket", "kubelet_node", "last_error"], "")
+        _update(cluster, state=Cluster.State.REMOVED, cursors={}, **source)
+
+
+def cluster_discard_if_empty(cluster: Cluster) -> bool:
+    with transaction.atomic():
+        empty = Cluster.objects.select_for_update().filter(id=cluster.id, last_snapshot=None).first()
+        return empty is not None and bool(empty.delete())
+
+
+def name_for(connection: Connection) -> str:
+    """A free name from the context's, such as `prod` from `arn:aws:eks:eu-west-1:1234:cluster/prod`."""
+    words = re.sub(r"[^A-Za-z0-9._-]+", "-", (connection.context or "in-cluster").rpartition("/")[2])
+    stem = words[:58].strip("._-") or "cluster"
+    taken = set(Cluster.objects.values_list("name", flat=True))
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(name for name in names if name not in taken)
+
+
+def _checked(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise ClusterError(
+            f"{name!r} cannot name a cluster. Use up to 63 letters, digits, dots, hyphens and underscores, "
+            "starting and ending with a letter or digit."
+        )
+    return name
+
+
+def _require_connection(cluster: Cluster) -> None:
+    if not is_connected(cluster):
+        raise ClusterError(f"Cluster {cluster.name!r} has no connection. Give it one with `ullage cluster add`.")
+
+
+def _update(cluster: Cluster, **values: object) -> None:
+    Cluster.objects.filter(id=cluster.id).update(**values)
+    cluster.refresh_from_db()

@@ -1,0 +1,116 @@
+"""Takes one snapshot of a running cluster. The command, the scheduler and Celery all come here."""
+
+import logging
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from django.conf import settings
+from django.db import Error
+from django.db.models import F, Q, QuerySet
+
+from capacity.accounting.snapshot import Notice, Snapshot
+from capacity.collection.chores import after_snapshot
+from capacity.collection.clusters import Source
+from capacity.errors import UllageError
+from capacity.history.errors import ClusterBusy
+from capacity.history.lease import cluster_lease
+from capacity.history.models import Cluster
+from capacity.history.record import Recorded, record_snapshot
+from capacity.kube.live import Client
+from capacity.kube.live.snapshot import read_cluster
+from capacity.kube.podresources import read_node
+
+log = logging.getLogger(__name__)
+
+# Longer than a lease, so that one left by a killed process is outwaited.
+WAIT_SECONDS = 60
+
+
+class Collected(NamedTuple):
+    at: int
+    mode: str
+    coverage: str
+    recorded: Recorded
+    seconds: float  # from the first request to the commit
+
+
+def collect_now(cluster: Cluster, source: Source) -> Collected:
+    with cluster_lease(cluster, wait=WAIT_SECONDS) as lease:
+        collected = _collect(cluster, source, lease, needs_kubelet=True)
+    after_snapshot(cluster)
+    return collected
+
+
+def due_clusters() -> QuerySet[Cluster]:
+    now = int(time.time())
+    # An attempt dated in the future was made before the clock stepped back.
+    recent = Q(last_attempt__gt=now - settings.ULLAGE_SNAPSHOT_INTERVAL, last_attempt__lte=now)
+    return Cluster.objects.filter(state=Cluster.State.ACTIVE).exclude(recent)
+
+
+def collect_if_due(cluster_id: int) -> None:
+    """Does nothing when asked twice or late. A failure is kept on the cluster, for the pages to show."""
+    due = due_clusters().filter(id=cluster_id)
+    if (cluster := due.first()) is None:
+        return
+    try:
+        with cluster_lease(cluster) as lease:
+            if not due.update(last_attempt=int(time.time())):
+                return
+            try:
+                collected = _collect(cluster, Source.of(cluster), lease, needs_kubelet=False)
+            except Exception as error:
+                _note_failure(cluster, lease, error)
+                return
+    except ClusterBusy:
+        return
+    log.info(
+        "Snapshot of %s: %d pods by %s, %d rows, %.1f s",
+        *(cluster.name, collected.recorded.pods, collected.mode),
+        *(collected.recorded.rows_written, collected.seconds),
+    )
+    after_snapshot(cluster)
+
+
+def _collect(cluster: Cluster, source: Source, lease: str, *, needs_kubelet: bool) -> Collected:
+    with Client(source.connection) as client:
+        started = time.monotonic()
+        snapshot = _read(client, cluster, source)
+        if snapshot.at == cluster.last_snapshot:  # history counts whole seconds
+            time.sleep(1)
+            started = time.monotonic()
+            snapshot = _read(client, cluster, source)
+    if source.socket:
+        # After the pods, so that the report is newer than each of them.
+        try:
+            snapshot.node_reports.append(read_node(source.socket, source.node))
+        except UllageError as error:
+            if needs_kubelet:
+                raise
+            snapshot.notices.append(Notice(str(error)))
+    recorded = record_snapshot(cluster, snapshot, lease=lease)
+    return Collected(snapshot.at, snapshot.mode, snapshot.coverage, recorded, time.monotonic() - started)
+
+
+def _read(client: Client, cluster: Cluster, source: Source) -> Snapshot:
+    since_listed = (cluster.last_snapshot or 0) - (cluster.last_listed or 0)
+    return read_cluster(
+        client,
+        cursors=cluster.cursors,
+        namespaces=source.namespaces,
+        relist=since_listed >= settings.ULLAGE_RELIST_INTERVAL,
+        expect_uid=cluster.uid,
+    )
+
+
+def _note_failure(cluster: Cluster, lease: str, error: Exception) -> None:
+    if isinstance(error, UllageError):
+        message = str(error)
+        log.warning("No snapshot of %s: %s", cluster.name, message)
+    else:
+        message = f"An unexpected {type(error).__name__} stopped the snapshot. The log has the details."
+        log.error("No snapshot of %s", cluster.name, exc_info=error)
+    with suppress(Error):  # the database may be the cause
+        held = Cluster.objects.filter(id=cluster.id, lease_holder=lease)
+        held.update(last_error=message, failures=F("failures") + 1)

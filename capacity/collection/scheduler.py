@@ -1,0 +1,49 @@
+"""The embedded scheduler, for an installation without Celery."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from django.db import Error, connection
+
+from capacity.collection.collect import collect_if_due, due_clusters
+
+log = logging.getLogger(__name__)
+
+
+def run_scheduler(keep_going: Callable[[], bool]) -> None:
+    """Each cluster gets a thread, so one that hangs delays no other.
+
+    A thread that is still running at the end is abandoned: its snapshot is whole or absent.
+    """
+    running: dict[int, threading.Thread] = {}
+    while keep_going():
+        running = {key: thread for key, thread in running.items() if thread.is_alive()}
+        for cluster_id in _due():
+            if cluster_id not in running:
+                running[cluster_id] = threading.Thread(target=_collect, args=[cluster_id], daemon=True)
+                running[cluster_id].start()
+        time.sleep(0.5)
+    deadline = time.monotonic() + 5
+    for thread in running.values():
+        thread.join(max(0, deadline - time.monotonic()))
+
+
+def _due() -> list[int]:
+    try:
+        return list(due_clusters().values_list("id", flat=True))
+    except Error as error:
+        log.warning("The database does not answer: %s", error)
+        connection.close()
+        time.sleep(2)
+        return []
+
+
+def _collect(cluster_id: int) -> None:
+    try:
+        collect_if_due(cluster_id)
+    except Error as error:
+        log.warning("The database does not answer: %s", error)
+    finally:
+        connection.close()

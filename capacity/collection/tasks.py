@@ -1,0 +1,17 @@
+"""Celery's tasks. They take ids, and do nothing if they are delivered twice or late."""
+
+from celery import shared_task
+from django.conf import settings
+
+from capacity.collection.collect import collect_if_due, due_clusters
+
+
+@shared_task(name="ullage.schedule")
+def schedule() -> None:
+    for cluster_id in due_clusters().values_list("id", flat=True):
+        snapshot.apply_async([cluster_id], expires=max(settings.ULLAGE_SNAPSHOT_INTERVAL, 30))
+
+
+@shared_task(name="ullage.snapshot")
+def snapshot(cluster_id: int) -> None:
+    collect_if_due(cluster_id)

@@ -1,0 +1,34 @@
+"""The Celery app: `celery -A capacity.site worker`, or `ullage worker`."""
+
+import os
+
+from celery import Celery
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity.site.settings")
+if not settings.ULLAGE_REDIS_URL:  # Celery would otherwise try a broker on localhost
+    raise ImproperlyConfigured(
+        "Celery needs ULLAGE_DATABASE_URL and ULLAGE_REDIS_URL. Without them, `ullage serve` collects by itself."
+    )
+
+app = Celery("ullage", broker=settings.ULLAGE_REDIS_URL, include=["capacity.collection.tasks"])
+app.conf.update(
+    task_default_queue="ullage",
+    task_ignore_result=True,
+    # A worker takes a task only when it can start it, so none waits behind a cluster that hangs.
+    worker_prefetch_multiplier=1,
+    task_acks_late=True,
+    worker_hijack_root_logger=False,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    # The database says what is due, so beat keeps no file and a second beat does no harm.
+    beat_scheduler="celery.beat:Scheduler",
+    beat_schedule={
+        "schedule": {
+            "task": "ullage.schedule",
+            "schedule": min(2, settings.ULLAGE_SNAPSHOT_INTERVAL),
+            "options": {"expires": 30},
+        }
+    },
+)
