@@ -44,7 +44,9 @@ def print_json(value: object) -> None:
     print(msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(value)).decode())
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], right: Collection[int] = ()) -> None:
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], right: Collection[int] = ()
+) -> None:
     """Plain columns that are never cut or wrapped, as kubectl prints them. `right` aligns columns by index."""
     lines = [[header.upper() for header in headers]]
     lines += [["-" if cell in (None, "") else _CONTROL.sub("?", str(cell)) for cell in row] for row in rows]

@@ -14,7 +14,9 @@ SERVING_LOCK = "serve.lock"
 def setup() -> None:
     import django
 
-    os.environ["DJANGO_SETTINGS_MODULE"] = os.environ.get("DJANGO_SETTINGS_MODULE") or "capacity.site.settings"
+    os.environ["DJANGO_SETTINGS_MODULE"] = (
+        os.environ.get("DJANGO_SETTINGS_MODULE") or "capacity.site.settings"
+    )
     django.setup()
 
 
@@ -54,7 +56,11 @@ def explain(error: Exception) -> str | None:
     # SQLite reports a file that is no database, or a damaged one, with the bare base class.
     if isinstance(error, OperationalError | InterfaceError) or type(error) is DatabaseError:
         cause = str(error).strip().partition("\n")[0]
-        where = "ULLAGE_DATABASE_URL and that server" if os.environ.get("ULLAGE_DATABASE_URL") else "the data folder"
+        where = (
+            "ULLAGE_DATABASE_URL and that server"
+            if os.environ.get("ULLAGE_DATABASE_URL")
+            else "the data folder"
+        )
         return f"The database failed: {cause}. Check {where}, and that the disk has room."
     return None
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from capacity.accounting.resources import CPU, MEMORY
+from capacity.accounting.resources import CPU, MEMORY, is_bytes
 from capacity.cli.output import print_table
 from capacity.reports.core import Column, Result, Row
 from capacity.reports.files import cell_value, to_json
@@ -33,7 +33,7 @@ def _text(row: Row, column: Column, path: tuple[str, ...]) -> Any:
     match column.type:
         case "resources" | "quantity" | "cpu":
             resource = path[0] if path else CPU if column.type == "cpu" else row["resource"]
-            return formats.amount(value, resource)
+            return formats.amount(value, resource) if is_bytes(resource) else value
         case "ratio":
             return f"{value:.0%}"
         case "boolean":

@@ -16,4 +16,6 @@ def after_snapshot(cluster: Cluster) -> None:
         try:
             chore(cluster)
         except Exception:
-            log.exception("%s failed for %s, and runs again after its next snapshot", chore.__name__, cluster.name)
+            log.exception(
+                "%s failed for %s, and runs again after its next snapshot", chore.__name__, cluster.name
+            )

@@ -116,7 +116,9 @@ def _checked(name: str) -> str:
 
 def _require_connection(cluster: Cluster) -> None:
     if not is_connected(cluster):
-        raise ClusterError(f"Cluster {cluster.name!r} has no connection. Give it one with `ullage cluster add`.")
+        raise ClusterError(
+            f"Cluster {cluster.name!r} has no connection. Give it one with `ullage cluster add`."
+        )
 
 
 def _update(cluster: Cluster, **values: object) -> None:

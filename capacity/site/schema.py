@@ -12,7 +12,7 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
 from capacity.errors import UllageError
-from capacity.site.settings.environment import data_dir
+from capacity.site.environment import data_dir
 
 _ADVISORY_LOCK = 0x756C6C616765  # "ullage"
 
@@ -29,7 +29,9 @@ def ensure_schema(*, may_upgrade: bool) -> None:
         if not _is_behind(applied := _applied()):  # another process was first
             return
         if applied and not (may_upgrade or settings.ULLAGE_EMBEDDED):
-            raise SchemaError("The database is from an older version of Ullage. Back it up, then run `ullage migrate`.")
+            raise SchemaError(
+                "The database is from an older version of Ullage. Back it up, then run `ullage migrate`."
+            )
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 

@@ -15,7 +15,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
 
 from capacity.errors import UllageError
-from capacity.site.settings.environment import whole_number
+from capacity.site.environment import whole_number
 
 _RESTART_SECONDS = 5
 

@@ -15,7 +15,11 @@ from capacity.history.times import format_time
 _CHANGES = {
     "pause": (clusters.cluster_pause, "Stop taking snapshots for now.", "is paused"),
     "resume": (clusters.cluster_resume, "Take snapshots again.", "is collected again"),
-    "remove": (clusters.cluster_remove, "Stop following it. Its history stays.", "is removed; its history stays"),
+    "remove": (
+        clusters.cluster_remove,
+        "Stop following it. Its history stays.",
+        "is removed; its history stays",
+    ),
 }
 
 
@@ -57,7 +61,9 @@ def _add(args: argparse.Namespace) -> Cluster:
     if source is None:
         raise clusters.ClusterError(HOW_TO_CONNECT)
     if args.replace:
-        source = clusters.Source(source.connection, args.namespace, source.socket if args.socket else "", args.node or "")
+        source = clusters.Source(
+            source.connection, args.namespace, source.socket if args.socket else "", args.node or ""
+        )
     elif known and clusters.is_connected(known) and clusters.Source.of(known) != source:
         raise clusters.ClusterError(
             f"There is already a cluster named {args.name!r}. Choose another name, or add --replace."

@@ -53,4 +53,8 @@ def run(args: argparse.Namespace) -> None:
     if args.format == "json":
         print_json(summary)
     else:
-        print("{cluster} at {at}: {pods} pods by {mode}, {rows_written} rows written in {seconds} s".format(**summary))
+        print(
+            "{cluster} at {at}: {pods} pods by {mode}, {rows_written} rows written in {seconds} s".format(
+                **summary
+            )
+        )

@@ -13,4 +13,6 @@ def run(args: argparse.Namespace) -> None:
     from capacity.site.celery import app
 
     connections.close_all()
-    app.worker_main(["--quiet", "worker", f"--concurrency={args.concurrency}", "--without-gossip", "--without-mingle"])
+    app.worker_main(
+        ["--quiet", "worker", f"--concurrency={args.concurrency}", "--without-gossip", "--without-mingle"]
+    )

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from capacity.site.settings import environment
+from capacity.site import environment
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
