@@ -29,7 +29,7 @@ class Endpoint(generics.GenericAPIView):
         repeatable = [
             name for name, field in declared.fields.items() if isinstance(field, serializers.ListField)
         ]
-        check_parameters(request.query_params, [*declared.fields, *self._paging_parameters()], repeatable)
+        check_parameters(request.query_params, [*declared.fields, *self.other_parameters()], repeatable)
         declared.is_valid(raise_exception=True)
         self.query = dict(declared.validated_data)
 
@@ -47,7 +47,8 @@ class Endpoint(generics.GenericAPIView):
         _check_fields(serializer, kwargs.get("data"))
         return serializer
 
-    def _paging_parameters(self) -> list[str]:
+    def other_parameters(self) -> Collection[str]:
+        """Those that are accepted, but parsed elsewhere."""
         is_list = hasattr(self, "list") and getattr(self, "action", "list") == "list"
         is_paged = is_list and self.paginator and self.request.method in ("GET", "HEAD")
         return ["cursor", "page_size"] if is_paged else []

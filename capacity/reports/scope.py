@@ -1,18 +1,80 @@
-"""Resolves a viewer's grants against stored clusters."""
+"""Resolves a viewer against stored clusters: its grants at all dates, and its teams' namespaces for theirs.
 
-from accounts.viewer import Viewer
+A cluster's name and the health of its collection are not a tenant's secret. A namespace's name and figures are.
+"""
+
+from collections.abc import Iterable
+from copy import copy
+
+from accounts.viewer import Grant, Viewer
+from capacity.accounting.tally import Tally
 from capacity.history.models import Cluster
+from capacity.history.read import ClusterView
+from capacity.reports import ownership
+from capacity.reports.ownership import Period
 
 
 def visible_clusters(viewer: Viewer) -> list[Cluster]:
-    return [
-        cluster
-        for cluster in Cluster.objects.defer("cursors")
-        if any(grant.cluster_id in (None, cluster.id) for grant in viewer.grants)
-    ]
+    """Those in which the viewer may have something to see, at some date."""
+    reach = list(viewer.grants)
+    for cluster_id in ownership.clusters_of(viewer.team_ids):
+        reach += filter(None, map(Grant(cluster_id).overlap, viewer.team_limits))
+    ids = {grant.cluster_id for grant in reach}
+    clusters = Cluster.objects.defer("cursors")
+    return list(clusters if None in ids else clusters.filter(pk__in=ids))
+
+
+def cluster_names(viewer: Viewer) -> dict[int, str]:
+    return {cluster.pk: cluster.name for cluster in visible_clusters(viewer)}
 
 
 def visible_namespaces(viewer: Viewer, cluster: Cluster, at: int) -> frozenset[str] | None:
-    """None for all of them."""
-    names = {grant.namespace for grant in viewer.grants if grant.cluster_id in (None, cluster.id)}
-    return None if None in names else frozenset(name for name in names if name)
+    """At one instant. None for all of them."""
+    if viewer.sees_cluster(cluster.pk):
+        return None
+    granted = {grant.namespace for grant in viewer.grants if grant.cluster_id in (None, cluster.pk)}
+    owned = ownership.namespaces_of(viewer.team_ids, cluster, at)
+    return frozenset(
+        [*filter(None, granted), *(name for name in owned if _covers(viewer.team_limits, cluster, name))]
+    )
+
+
+def visible_periods(viewer: Viewer, cluster: Cluster, namespace: str, start: int, end: int) -> list[Period]:
+    """The parts of a period in which the viewer may see a namespace, in order. Ends are excluded."""
+    if start >= end:
+        return []
+    if _covers(viewer.grants, cluster, namespace):
+        return [(start, end)]
+    if viewer.team_ids and _covers(viewer.team_limits, cluster, namespace):
+        return ownership.periods_of(viewer.team_ids, cluster, namespace, start, end)
+    return []
+
+
+def visible_since(viewer: Viewer, cluster: Cluster, namespace: str, at: int) -> int | None:
+    """Since when the viewer may see a namespace without a break, up to `at`. None if it may not at `at`."""
+    periods = visible_periods(viewer, cluster, namespace, 0, at + 1)
+    return periods[-1][0] if periods and periods[-1][1] > at else None
+
+
+class ScopedView(ClusterView):
+    """A cluster at one instant as a viewer may see it. Its trends start when the viewer's team took over."""
+
+    def __init__(self, viewer: Viewer, cluster: Cluster, at: int | None = None) -> None:
+        super().__init__(cluster, at)
+        self.viewer = viewer
+        self.namespaces = visible_namespaces(viewer, cluster, self.at)
+
+    def narrowed(self, namespace: str | None) -> "ScopedView":
+        if namespace is None:
+            return self
+        view = copy(self)
+        view.namespaces = frozenset([namespace] if self.shows(namespace) else [])
+        return view
+
+    def trend(self, namespace: str, since: int) -> list[tuple[int, Tally]]:
+        earliest = visible_since(self.viewer, self.cluster, namespace, self.at) if namespace else 0
+        return [] if earliest is None else super().trend(namespace, max(since, earliest))
+
+
+def _covers(grants: Iterable[Grant], cluster: Cluster, namespace: str) -> bool:
+    return any(grant.covers(cluster.pk, namespace) for grant in grants)

@@ -14,7 +14,7 @@ from accounts.errors import AccountError
 from accounts.guards import ViewerRequest
 from accounts.models import Team, User
 from accounts.views import LINK_USED_AT
-from capacity.reports.visible_clusters import cluster_names
+from capacity.reports.scope import cluster_names
 from capacity.web.access.editing import done, posted, saved
 from capacity.web.access.forms import PasswordForm, grant_lines
 

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 from accounts import teams
 from accounts.guards import ViewerRequest, admin_required
 from accounts.models import GroupMapping, Team
-from capacity.reports.visible_clusters import cluster_names
+from capacity.reports.scope import cluster_names
 from capacity.web.access.editing import act, done, posted, saved
 from capacity.web.access.forms import GroupForm, TeamForm, grant_lines
 

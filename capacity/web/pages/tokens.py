@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from accounts import tokens
 from accounts.guards import ViewerRequest
 from accounts.models import User
-from capacity.reports.visible_clusters import cluster_names
+from capacity.reports.scope import cluster_names
 from capacity.web.access.editing import act, posted, saved
 from capacity.web.access.forms import TokenForm
 

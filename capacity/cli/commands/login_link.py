@@ -1,0 +1,20 @@
+"""Print a one-time sign-in link."""
+
+from argparse import ArgumentParser, Namespace
+
+from accounts import links, users
+from accounts.bootstrap import ensure_administrator
+from accounts.viewer import OPERATOR
+from capacity.cli.output import warn
+
+DEFAULT_ORIGIN = "http://127.0.0.1:8000"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("user", nargs="?", metavar="USER", help="default: the first administrator")
+
+
+def run(args: Namespace) -> None:
+    user = users.user_named(args.user) if args.user else ensure_administrator()
+    print(links.absolute(users.issue_login_link(OPERATOR, user), DEFAULT_ORIGIN))
+    warn(f"It signs in as {user}, once, within {links.LIFETIME.seconds // 60} minutes.")

@@ -1,0 +1,178 @@
+"""Two teams on shared nodes, one of which hands a namespace to the other, and takes one from it.
+
+Whatever team `shop` must not learn has `rival` in its name, or one of `FOREIGN_FIGURES` as its size.
+"""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
+
+from accounts.models import Team
+from accounts.viewer import OPERATOR
+from capacity.accounting.objects import (
+    Claim,
+    Condition,
+    LimitRange,
+    LimitRangeItem,
+    Namespace,
+    NamespaceSelector,
+    Node,
+    Quota,
+    Refusal,
+    RuntimeClass,
+    Template,
+    Workload,
+)
+from capacity.accounting.pods import Container, Owner, Pod, Shape
+from capacity.accounting.selectors import Requirement
+from capacity.accounting.snapshot import OBJECT_TYPES, Listing, Notice, Snapshot
+from capacity.billing.models import OwnershipRule
+from capacity.billing.services import entry_save
+from capacity.history.models import Cluster
+from capacity.history.record import record_snapshot
+
+GIB = 2**30
+DAY = 86_400
+
+# Millicores. Each node holds two foreign pods, so that their anonymous sum is none of these.
+ALPHA, BETA, EARLY, LATE, QUOTA = FOREIGN_FIGURES = (7913, 3571, 5443, 6827, 91_379)
+
+
+class World:
+    def __init__(self):
+        self.now = int(time.time())
+        self.handover_day = datetime.fromtimestamp(self.now, UTC).date() - timedelta(days=1)
+        self.handover = self.now - self.now % DAY - DAY
+        # Early enough to hold the end of a month that can be closed.
+        self.start = self.handover - (self.handover_day.day + 1) * DAY
+        self.before, self.after = self.handover - 2 * 3600, self.handover + 2 * 3600
+        self.shop, self.rivals = Team.objects.create(name="shop"), Team.objects.create(name="rivals")
+        self.cluster = Cluster.objects.create(name="prod")
+        self.own("shop", self.shop)
+        self.own("*", self.rivals, labels="owner=rival-label", cost_center="rival-centre")
+        self.own("handed-over", self.shop, end=self.handover_day)
+        self.own("handed-over", self.rivals, start=self.handover_day)
+        self.own("taken-over", self.rivals, end=self.handover_day)
+        self.own("taken-over", self.shop, start=self.handover_day)
+        for at, pods in (
+            (self.start, [pod("taken-over", "rival-early", EARLY), pod("handed-over", "ours-early", 300)]),
+            (self.before, [pod("taken-over", "rival-early", EARLY), pod("handed-over", "ours-early", 300)]),
+            (self.handover - 60, []),
+            (self.handover + 60, []),
+            (self.after, [pod("taken-over", "ours-late", 400), pod("handed-over", "rival-late", LATE)]),
+            (self.now, [pod("taken-over", "ours-late", 400), pod("handed-over", "rival-late", LATE)]),
+        ):
+            self.record(at, pods)
+
+    def own(self, namespace, team, **fields):
+        entry_save(OwnershipRule(namespace=namespace, team=team, **fields), actor=OPERATOR)
+
+    def record(self, at, more_pods):
+        pods = [*_lasting_pods(), *more_pods]
+        objects = _objects() | {"Pod": pods, "Deployment": [deployment(each) for each in pods]}
+        notices = [
+            Notice("Pod rival-alpha/rival-api is odd.", "rival-alpha"),
+            Notice("rival-beta was skipped."),
+        ]
+        listings = [Listing(kind=kind, items=objects.get(kind, [])) for kind in ("Pod", *OBJECT_TYPES)]
+        record_snapshot(self.cluster, Snapshot(at=at, listings=listings, version="v1.34.3", notices=notices))
+        self.cluster.refresh_from_db()
+
+
+def pod(namespace, name, cpu, node="shared-1", **fields):
+    resources = {"cpu": cpu, "memory": GIB * 1000}
+    container = Container(f"{name}-main", requests=resources, limits=resources)
+    return Pod(
+        uid=f"uid-{namespace}-{name}",
+        namespace=namespace,
+        name=f"{name}-0",
+        node=node,
+        labels={"app": name},
+        owner=Owner("Deployment", name, f"uid-deployment-{name}"),
+        **{"shape": Shape((container,)), "phase": "Running" if node else "Pending"} | fields,
+    )
+
+
+def deployment(of):
+    failures = (Condition("ReplicaFailure", "FailedCreate", f"{of.name} exceeded quota"),)
+    return Workload(
+        uid=of.owner.uid,
+        kind="Deployment",
+        name=of.owner.name,
+        namespace=of.namespace,
+        wanted=2,
+        template=Template(of.shape, labels=of.labels),
+        failures=failures,
+    )
+
+
+def _lasting_pods():
+    greedy = Container("rival-init", "init", requests={"cpu": 9000})
+    sandboxed = Shape(
+        (greedy, Container("rival-box", requests={"cpu": 100})), {"cpu": 250}, runtime_class="kata"
+    )
+    daemon = pod("rival-beta", "rival-daemon", 170)
+    return [
+        pod("shop", "web", 250),
+        pod("shop", "pinned", 2000),
+        pod("rival-alpha", "rival-api", ALPHA, claims=("rival-data",)),
+        pod("rival-beta", "rival-db", BETA),
+        pod("rival-beta", "rival-pinned", 4000),
+        pod("rival-beta", "rival-sandbox", 0, shape=sandboxed),
+        pod("rival-alpha", "rival-waiting", 110, node="", waiting_reason="Unschedulable"),
+        pod("rival-alpha", "rival-apart", 130, node="shared-2"),
+        pod("rival-beta", "rival-aside", 150, node="shared-2"),
+        replace(daemon, owner=Owner("DaemonSet", "rival-daemon", "uid-rival-daemon")),
+    ]
+
+
+def _objects():
+    size = {"cpu": 64_000, "memory": 256 * GIB, "pods": 110}
+    rival = {"owner": "rival-label"}
+    labels = {"shop": {"tier": "gold"}, "rival-alpha": rival | {"tier": "gold"}, "rival-beta": rival}
+    labels |= {"handed-over": {}, "taken-over": {}}
+    daemon = pod("rival-beta", "rival-daemon", 170)
+    gold = NamespaceSelector((Requirement("tier", "In", ("gold",)),))
+    return {
+        "Node": [
+            Node(uid=name, name=name, capacity=size, allocatable=size | {"cpu": 63_000}, ready=True)
+            for name in ("shared-1", "shared-2")
+        ],
+        "Namespace": [Namespace(uid=name, name=name, labels=each) for name, each in labels.items()],
+        "ResourceQuota": [
+            Quota(uid="q1", namespace="shop", name="compute", hard={"requests.cpu": 2400}),
+            Quota(uid="q2", namespace="rival-alpha", name="rival-quota", hard={"requests.cpu": QUOTA}),
+            Quota(uid="q3", namespace="rival-beta", name="rival-full", hard={"pods": 4000}),
+        ],
+        "ClusterResourceQuota": [Quota(uid="q4", name="gold", hard={"requests.cpu": 50_000}, selector=gold)],
+        "LimitRange": [
+            LimitRange(
+                uid="l",
+                namespace="rival-alpha",
+                name="rival-range",
+                items=(LimitRangeItem("Pod", max={"cpu": QUOTA}),),
+            )
+        ],
+        "PersistentVolumeClaim": [
+            Claim(
+                uid="c",
+                namespace="rival-alpha",
+                name="rival-data",
+                phase="Bound",
+                capacity=GIB,
+                requested=GIB,
+            )
+        ],
+        "RuntimeClass": [RuntimeClass(uid="r", name="kata", overhead={"cpu": 250})],
+        "DaemonSet": [replace(deployment(daemon), uid="uid-rival-daemon", kind="DaemonSet")],
+        "Event": [
+            Refusal(
+                uid="e",
+                namespace="rival-beta",
+                name="rival-event",
+                subject=Owner("Deployment", "rival-db"),
+                message="rival-full",
+            )
+        ],
+    }
