@@ -1,6 +1,6 @@
 """Resolves a viewer against stored clusters: its grants at all dates, and its teams' namespaces for theirs.
 
-A cluster's name and the health of its collection are not a tenant's secret. A namespace's name and figures are.
+A cluster's name and the health of its collection are no tenant's secret. A namespace's name and figures are.
 """
 
 from collections.abc import Iterable

@@ -54,7 +54,7 @@ def _steps(start: int, end: int, step: str) -> Iterator[int]:
 
 
 def _points(view: ClusterView, namespace: str, steps: list[int]) -> Iterator[tuple[int, Tally]]:
-    """Each step takes the last change before it. Where nothing is stored yet there is no point, not a zero."""
+    """Each step takes the last change before it. Before the first there is no point, not a zero."""
     changes = (
         view.trend(namespace, steps[0] - 1) if steps and (not namespace or view.knows(POD, namespace)) else []
     )
