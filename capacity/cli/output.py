@@ -47,7 +47,7 @@ def print_json(value: object) -> None:
 def print_table(
     headers: Sequence[str], rows: Iterable[Sequence[object]], right: Collection[int] = ()
 ) -> None:
-    """Plain columns that are never cut or wrapped, as kubectl prints them. `right` aligns columns by index."""
+    """Plain columns, never cut or wrapped, as kubectl prints them. `right` aligns columns by index."""
     lines = [[header.upper() for header in headers]]
     lines += [["-" if cell in (None, "") else _CONTROL.sub("?", str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

@@ -9,7 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity.site.settings")
 if not settings.ULLAGE_REDIS_URL:  # Celery would otherwise try a broker on localhost
     raise ImproperlyConfigured(
-        "Celery needs ULLAGE_DATABASE_URL and ULLAGE_REDIS_URL. Without them, `ullage serve` collects by itself."
+        "Celery needs ULLAGE_DATABASE_URL and ULLAGE_REDIS_URL. Without them, `ullage serve` collects."
     )
 
 app = Celery("ullage", broker=settings.ULLAGE_REDIS_URL, include=["capacity.collection.tasks"])

@@ -128,9 +128,8 @@ def _announce(origin: str) -> None:
     say(f"Ullage is serving {what} at {links.absolute(settings.LOGIN_REDIRECT_URL, origin)}")
     # Only on a terminal: a link in a log would let the log's readers in.
     if sys.stderr.isatty():
-        say(
-            f"Sign in with this link, once: {links.absolute(links.create_login_link(ensure_administrator()), origin)}"
-        )
+        link = links.absolute(links.create_login_link(ensure_administrator()), origin)
+        say(f"Sign in with this link, once: {link}")
     else:
         say("To sign in, run `ullage login-link` on this machine and open the link that it prints.")
     connections.close_all()
