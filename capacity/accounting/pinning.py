@@ -26,6 +26,7 @@ Ids = tuple[int, ...]
 
 _EXCLUSIVE_ONLY_FROM = 23  # before, a shared container lists the whole shared pool
 _NO_POD = "-"
+_RANDOM_NAMERS = ("Deployment", "ReplicaSet", "DaemonSet", "Job", "CronJob")
 
 
 def arrival(pod: Pod) -> int:
@@ -69,13 +70,23 @@ def _match(report: NodeReport, pods: Sequence[Pod]) -> dict[str, ListedPod]:
     names = Counter((each.namespace, each.name) for each in report.pods)
     by_name = {(each.namespace, each.name): each for each in report.pods}
     confirmed = report.checkpoint.entries if report.checkpoint else {}
+    # A report that knows a pod by its UID or by a random name was taken after that pod came, whatever
+    # a slow clock says.
+    witnesses = (
+        pod
+        for pod in pods
+        if _kubelet_uid(pod) in confirmed
+        or (pod.owner and pod.owner.kind in _RANDOM_NAMERS and (pod.namespace, pod.name) in by_name)
+    )
+    proven = max((arrival(pod) for pod in witnesses if not pod.is_static), default=0)
+    taken = proven + 1 if proven > report.taken else report.taken
     matches = {}
     for pod in pods:
         listed = by_name.get((pod.namespace, pod.name))
         if listed is None or names[pod.namespace, pod.name] > 1 or listed.uid not in ("", pod.uid):
             continue
         # Times are cut to whole seconds, so within the same second either may have come first.
-        if _kubelet_uid(pod) in confirmed or arrival(pod) < report.taken:
+        if _kubelet_uid(pod) in confirmed or arrival(pod) < taken:
             matches[pod.uid] = listed
     return matches
 

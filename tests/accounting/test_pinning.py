@@ -8,7 +8,7 @@ from capacity.accounting.footprint import footprint
 from capacity.accounting.node_report import Assignment, Checkpoint, Device, ListedPod, MemoryBlock, NodeReport
 from capacity.accounting.objects import Node
 from capacity.accounting.pinning import bind, join
-from capacity.accounting.pods import Container, Pod, Requirements, Shape
+from capacity.accounting.pods import Container, Owner, Pod, Requirements, Shape
 
 TAKEN = 1000
 
@@ -137,6 +137,13 @@ def test_the_checkpoints_uid_outweighs_a_skewed_clock():
     assert join(answer, [replace(PINNED, created=TAKEN + 900)], node())[1] == {
         "uid-p": Pinning({"main": (2, 3)})
     }
+
+
+@pytest.mark.parametrize(("kind", "answered"), [("DaemonSet", ["uid-p"]), ("StatefulSet", [])])
+def test_a_listed_random_name_shows_that_the_clock_was_slow(kind, answered):
+    witness = pod("w-x7k2p", container("main", 100), created=TAKEN + 900, owner=Owner(kind, "w"))
+    answer = report(listed("p", main="2-3"), listed("w-x7k2p", main=""))
+    assert list(join(answer, [replace(PINNED, created=TAKEN + 800), witness], node())[1]) == answered
 
 
 def test_a_pod_that_is_listed_but_not_admitted_has_no_answer_yet():

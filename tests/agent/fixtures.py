@@ -9,3 +9,11 @@ from tests.kube.podresources.replay import ReplayedKubelet
 def replayed_kubelet():
     with ReplayedKubelet() as kubelet:
         yield kubelet
+
+
+@pytest.fixture
+def recorded_cluster(db):
+    """The 1.34 recording with its checkpoint. Nothing is stored until its `snapshot` is called."""
+    from tests.agent.recorded import RecordedCluster
+
+    return RecordedCluster()
