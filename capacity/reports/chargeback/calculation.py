@@ -3,8 +3,10 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
+from typing import Any
 
 from accounts.viewer import Viewer
 from capacity.accounting.periods import Stretch, day_of, month_bounds, months
@@ -65,6 +67,7 @@ class Chargeback:
     ) -> None:
         self.query = query
         self.currency = terms.currency
+        self.terms = terms
         self._viewer = viewer
         self._clusters = clusters
         self._entries: list[Entry] = []
@@ -74,6 +77,12 @@ class Chargeback:
         for cluster in clusters:
             for month, period in months(*self._billable(cluster, terms), reporting_zone()):
                 self._enter(Book(cluster, month, period, terms, sharing))
+
+    def asking(self, **changes: Any) -> "Chargeback":
+        """Another question, about the same snapshots and under the same terms and scope."""
+        query = replace(self.query, **changes)
+        clusters = [each for each in self._clusters if query.where.get("cluster", each.name) == each.name]
+        return Chargeback(self._viewer, query, self.terms, clusters)
 
     def lines(self) -> Iterator[Line]:
         """In the order of their keys and then of time, with the clusters' own lines last."""

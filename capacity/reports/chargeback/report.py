@@ -18,7 +18,7 @@ from capacity.reports.core import InvalidQuery, LazyRows, Option, Query, Report,
 from capacity.reports.options import CLUSTER, NAMESPACE, ORDERING, SEARCH
 from capacity.reports.ordering import SortKey, search_rows, sort_keys
 
-_FILTERS = ("cluster", "namespace", "team", "cost-center", "workload", "pod", "node")
+_FILTERS = ("cluster", "namespace", "team", "cost-center", "workload", "pod", "uid", "node")
 _LISTED_OUTAGES = 5
 
 
@@ -50,6 +50,7 @@ OPTIONS = (
     Option("cost_center", "Only what this cost centre pays for."),
     Option("workload", "Only this workload, as Kind/name."),
     Option("pod", "Only pods of this name."),
+    Option("uid", "Only the pod with this UID."),
     Option("node", "Only what was held on this node."),
     SEARCH,
     ORDERING,
@@ -85,14 +86,16 @@ class _Descending:
 
 class CostRows(LazyRows):
     def __init__(self, costs: Chargeback, search: str | None, ordering: str | None) -> None:
-        self.costs = costs
+        self.chargeback = costs
         self._columns = columns_for(costs.query.group_by)
         self._search = search
         self._order = sort_keys(self._columns, ordering)
         self._count: int | None = None
 
     def __iter__(self) -> Iterator[Row]:
-        rows: Iterable[Row] = (row_of(line, self.costs.query.group_by) for line in self.costs.lines())
+        rows: Iterable[Row] = (
+            row_of(line, self.chargeback.query.group_by) for line in self.chargeback.lines()
+        )
         if self._search:
             rows = (row for row in rows if search_rows([row], self._columns, self._search))
         if not self._order:

@@ -75,7 +75,7 @@ def columns_for(group_by: Sequence[str]) -> tuple[Column, ...]:
 
 
 def row_of(line: Line, group_by: Sequence[str] = ()) -> Row:
-    """A row for `columns_for(group_by)`."""
+    """A row for `columns_for(group_by)`. A cluster's own line has null for each key."""
     zone = reporting_zone()
     return {
         "cluster": line.cluster,
