@@ -12,7 +12,7 @@ from capacity.history.read import ClusterView
 from capacity.history.record.coverage import OUTAGE_INTERVALS
 from capacity.history.times import to_datetime
 from capacity.reports.core import Column, InvalidQuery, LazyRows, Query, Result, Row
-from capacity.reports.scope import visible_clusters, visible_namespaces
+from capacity.reports.scope import ScopedView, visible_clusters
 
 CLUSTER_COLUMN = Column("cluster", "Cluster")
 
@@ -49,7 +49,7 @@ def instant_for(viewer: Viewer, query: Query) -> Instant:
         instant = cluster.last_snapshot if at is None else min(at, cluster.last_snapshot)
         instant = query.pins[cluster.id] if query.pins else instant
         try:
-            view = ClusterView(cluster, instant, visible_namespaces(viewer, cluster, instant))
+            view = ScopedView(viewer, cluster, instant)
         except OutOfHistory as error:
             too_early = error
             notices.append(str(error))

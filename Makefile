@@ -1,0 +1,53 @@
+# Each target does its own set-up, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# Two at a time unless told otherwise: each worker starts its own servers. A file stays with one worker.
+PYTEST := $(BIN)/pytest --numprocesses $(or $(JOBS),2) --dist loadfile
+
+.PHONY: serve demo test test-postgres test-slow lint benchmark requirements
+
+serve: .venv/.product
+	$(BIN)/ullage serve $(ARGS)
+
+demo: .venv/.product
+	$(BIN)/ullage serve --demo $(ARGS)
+
+test: .venv/.development
+	$(PYTEST) $(ARGS)
+
+test-postgres: .venv/.development
+	TEST_DATABASE=postgres $(PYTEST) $(ARGS)
+
+test-slow: .venv/.development
+	$(BIN)/pytest -m slow --timeout 1800 $(ARGS)
+
+lint: .venv/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	ULLAGE_DATA_DIR=.venv/scratch $(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/.development
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# The pins for the image and for CI.
+requirements: .venv/.development
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header \
+		pyproject.toml --output-file deploy/requirements.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --all-extras \
+		pyproject.toml --constraints deploy/requirements.txt --output-file .ci/constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Ullage needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml | $(BIN)/pip
+	@echo "Installing Ullage into .venv"
+	$(INSTALL) --constraint .ci/constraints.txt --editable .
+	@touch $@
+
+.venv/.development: pyproject.toml .ci/constraints.txt | $(BIN)/pip
+	@echo "Installing Ullage and its test tools into .venv"
+	$(INSTALL) --constraint .ci/constraints.txt --editable '.[test,lint]'
+	@touch $@ .venv/.product
