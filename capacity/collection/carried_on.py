@@ -1,0 +1,51 @@
+"""What an import left as it was, because its files do not speak for it."""
+
+from collections import Counter, defaultdict
+
+from django.db.models import Count
+
+from capacity.accounting.snapshot import OBJECT_TYPES, POD, Snapshot
+from capacity.history.models import Cluster, ObjectSpan, PodSpan
+
+_NAMED = 5
+
+
+def carried_on(cluster: Cluster, snapshot: Snapshot) -> list[str]:
+    """Warnings, to be worked out once the snapshot is stored."""
+    covered = {listing.kind: listing.namespaces for listing in snapshot.listings}
+    not_held: Counter[str] = Counter()
+    elsewhere: Counter[str] = Counter()
+    namespaces: set[str] = set()
+    for kind, counts in _stored(cluster).items():
+        for namespace, count in counts.items():
+            if kind not in covered:
+                not_held[kind] += count
+            elif (mentioned := covered[kind]) is not None and namespace not in mentioned:
+                elsewhere[kind] += count
+                namespaces.add(namespace)
+    warnings = []
+    if not_held:
+        warnings.append(f"Stored objects of kinds that are not in this import carry on: {tally(not_held)}.")
+    if elsewhere:
+        more = f" and {len(namespaces) - _NAMED} more" if len(namespaces) > _NAMED else ""
+        warnings.append(
+            f"Stored objects in namespaces that this import does not mention carry on: {tally(elsewhere)} "
+            f"in {', '.join(sorted(namespaces)[:_NAMED])}{more}. "
+            "If the files hold the whole cluster, import them with --complete."
+        )
+    return warnings
+
+
+def tally(counts: dict[str, int]) -> str:
+    """`14 Pod, 1 Node`, the most numerous first."""
+    return ", ".join(f"{count:,} {kind}" for kind, count in Counter(counts).most_common())
+
+
+def _stored(cluster: Cluster) -> dict[str, dict[str, int]]:
+    stored: dict[str, dict[str, int]] = defaultdict(dict)
+    pods = PodSpan.objects.filter(cluster=cluster).current().order_by()
+    stored[POD] = dict(pods.values_list("namespace").annotate(Count("id")))
+    objects = ObjectSpan.objects.filter(cluster=cluster, kind__in=OBJECT_TYPES).current().order_by()
+    for kind, namespace, count in objects.values_list("kind", "namespace").annotate(Count("id")):
+        stored[kind][namespace] = count
+    return stored
