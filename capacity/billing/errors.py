@@ -39,3 +39,11 @@ class BadFileError(BillingError):
         if (more := len(problems) - SHOWN_PROBLEMS) > 0:
             lines.append(f"There are {more} more.")
         super().__init__("\n".join(lines))
+
+
+class NoStatementError(BillingError):
+    status = 404
+
+
+class MonthClosedError(BillingError):
+    status = 409

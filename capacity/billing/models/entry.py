@@ -75,9 +75,7 @@ class DatedEntry(Entry):
     def clean(self) -> None:
         if self.start and self.end and self.end <= self.start:
             raise ValidationError(
-                {
-                    "end": f"{self.end} is not after {self.start}. Give the first day that is no longer covered."
-                }
+                {"end": f"{self.end} is not after {self.start}. Give the first day no longer covered."}
             )
 
     def replaces(self, other: Self) -> bool:

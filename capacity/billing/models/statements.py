@@ -37,7 +37,7 @@ class StatementLine(models.Model):
     namespace = models.CharField(max_length=253, blank=True)  # empty on a cluster's own line
     total = ExactDecimalField()
     line = models.JSONField()  # a `pricing.lines.Line` with its charges
-    days = models.JSONField()  # the total by day
+    days = models.JSONField()  # the costs by day and component
 
     class Meta:
         ordering = ("statement_id", "number")

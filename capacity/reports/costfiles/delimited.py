@@ -1,0 +1,33 @@
+"""A table as CSV that Excel opens with a double click."""
+
+import codecs
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+from itertools import chain
+
+from capacity.reports.costfiles.tables import Cell, Table
+from capacity.reports.files import as_text, csv_chunks, to_json
+
+# The separator and the decimal mark. Excel expects the pair that its computer's region uses.
+DIALECTS = {"comma": (",", "."), "semicolon": (";", ",")}
+
+
+def delimited(table: Table, dialect: str) -> Iterator[bytes]:
+    separator, mark = DIALECTS[dialect]
+    yield codecs.BOM_UTF8  # without it Excel reads UTF-8 as the Windows code page
+    rows = ([_text(cell, mark) for cell in row] for row in chain([table.header], table.rows))
+    yield from csv_chunks(rows, delimiter=separator)
+
+
+def _text(cell: Cell, mark: str) -> str:
+    match cell:
+        case None:
+            return ""
+        case str():
+            return as_text(cell)
+        case Decimal():
+            return f"{cell:f}".replace(".", mark)
+        case date():
+            return to_json(cell).decode().strip('"')
+    return str(cell).lower()

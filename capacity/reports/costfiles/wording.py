@@ -1,0 +1,66 @@
+"""What lines and charges are called, on pages and in files."""
+
+from capacity.pricing import lines
+from capacity.pricing.lines import Charge
+
+ROUNDING = "rounding"  # the component of what takes a line's charges to whole cents
+COMPONENTS = {
+    "cpu": "CPU",
+    "memory": "Memory",
+    "gpu": "GPU",
+    "other": "Other resources",
+    "storage": "Storage",
+    "unused_quota": "Unused quota",
+    "idle": "Idle",
+    "reserved": "Reserved",
+    "shared": "Shared",
+    "surcharge": "Surcharge",
+    "adjustment": "Invoice difference",
+    "correction": "Correction",
+}
+# The names that stand for no namespace, team or pod: a plain name and its meaning.
+SPECIAL = {
+    lines.IDLE: ("Idle", "Capacity that no pod requested"),
+    lines.RESERVED: ("Reserved", "Capacity that the nodes keep for the system"),
+    lines.OVERCOMMIT: ("Overcommit", "Offsets requests above what the nodes had, which are billed in full"),
+    lines.FIXED: ("Fixed sums", "Monthly sums that are not shared"),
+    lines.INVOICE: ("Invoice difference", "The invoiced amount less the calculated cost"),
+    lines.UNALLOCATED: ("Unallocated", "No rule or label gives a value"),
+    lines.UNMOUNTED: ("Unmounted volumes", "Claims that no pod mounted"),
+    lines.UNUSED_QUOTA: ("Unused quota", "Quota or budget that pods did not request"),
+    lines.CORRECTION: ("Corrections", "Amendments of closed months"),
+    lines.WHOLE_POD: ("The pod itself", "What the pod holds beyond its running containers"),
+}
+_RESOURCES = {"cpu": "CPU", "cpu-exclusive": "Exclusive CPU", "memory": "Memory", "storage": "Storage"}
+_PARTS = {
+    "containers": "containers",
+    "sidecars": "sidecars",
+    "init_surplus": "init surplus",
+    "pod_level": "pod-level request",
+    "overhead": "sandbox overhead",
+    "unused_quota": "sold as unused quota",
+    "quota_above_idle": "unused quota above idle",
+    "shared_namespaces": "Share of the shared namespaces",
+    "shared_out": "Carried by the other namespaces",
+    "markup": "Markup",
+    "invoice": "Invoice difference",
+}
+
+
+def describe(charge: Charge) -> str:
+    resource = _RESOURCES.get(charge.resource, charge.resource)
+    if charge.component == ROUNDING:
+        return "Rounding"
+    if charge.component == "correction":
+        return f"Correction of {charge.part}"
+    if charge.component in ("idle", "reserved"):
+        return f"{resource}, share of {charge.component}"
+    if charge.component == "unused_quota" and charge.quantity is not None:
+        return f"{resource}, unused {'budget' if charge.part == 'budget' else f'{charge.part} quota'}"
+    if charge.component == "storage":
+        return f"Storage, class {charge.part}" if charge.part else "Storage"
+    if charge.resource == "cpu-exclusive":
+        return "Exclusive CPU, above the price of CPU"
+    if not resource:
+        return _PARTS.get(charge.part, f"Fixed sum: {charge.part}")
+    return f"{resource}, {_PARTS.get(charge.part, charge.part)}"

@@ -1,0 +1,1 @@
+"""Closing a month, and reading, downloading and correcting what was closed."""
