@@ -7,7 +7,7 @@ from accounts.errors import AccountError
 from accounts.models import Token
 from accounts.models.credentials import TokenRole
 from accounts.viewer import OPERATOR
-from capacity.cli.output import print_json, print_table, warn
+from capacity.cli.output import print_json, print_table, say
 from capacity.history.times import format_time
 from capacity.reports.scope import cluster_names
 
@@ -91,7 +91,7 @@ def _list(args: Namespace) -> None:
         cells = [[" ".join(v) if isinstance(v, list) else str(v or "") for v in row.values()] for row in rows]
         print_table([key.replace("_", " ").capitalize() for key in rows[0]], cells)
     else:
-        warn("There are no tokens. `ullage token create` makes one.")
+        say("There are no tokens. `ullage token create` makes one.")
 
 
 def _revoke(args: Namespace) -> None:
@@ -107,4 +107,4 @@ def _revoke(args: Namespace) -> None:
             f"That matches several tokens: {', '.join(map(str, found))}. Name one by its hint."
         )
     tokens.revoke_token(OPERATOR, found[0])
-    warn(f"Revoked {found[0]}.")
+    say(f"Revoked {found[0]}.")

@@ -9,7 +9,7 @@ from accounts.access import viewer_of_user
 from accounts.errors import AccountError
 from accounts.models import Role, Team, User
 from accounts.viewer import OPERATOR
-from capacity.cli.output import print_json, print_table, warn
+from capacity.cli.output import print_json, print_table, say
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -48,13 +48,13 @@ def run(args: Namespace) -> None:
 
 def _add(args: Namespace) -> None:
     user = _save(User(username=args.username), args)
-    warn(f"Added {user}. `ullage login-link {user}` prints a link that signs them in.")
+    say(f"Added {user}. `ullage login-link {user}` prints a link that signs them in.")
     if not (viewer := viewer_of_user(user)).grants and not viewer.team_ids:
-        warn(f"They see nothing yet: run `ullage user set {user}` with --team or --all-namespaces.")
+        say(f"They see nothing yet: run `ullage user set {user}` with --team or --all-namespaces.")
 
 
 def _set(args: Namespace) -> None:
-    warn(f"Saved {_save(users.user_named(args.username), args)}.")
+    say(f"Saved {_save(users.user_named(args.username), args)}.")
 
 
 def _save(user: User, args: Namespace) -> User:
@@ -72,13 +72,13 @@ def _password(args: Namespace) -> None:
     elif (password := getpass.getpass("New password: ")) != getpass.getpass("Again: "):
         raise AccountError("The two passwords differ, so nothing was changed.")
     users.set_password(OPERATOR, user, password)
-    warn(f"Set the password of {user}, and ended their sessions.")
+    say(f"Set the password of {user}, and ended their sessions.")
 
 
 def _remove(args: Namespace) -> None:
     user = users.user_named(args.username)
     users.delete_user(OPERATOR, user)
-    warn(f"Removed {user}.")
+    say(f"Removed {user}.")
 
 
 def _list(args: Namespace) -> None:
