@@ -5,51 +5,54 @@ import pytest
 from capacity.errors import UllageError
 from capacity.kube.files import read_dump
 from capacity.kube.files.errors import DUMP_COMMAND
-from tests.kube.decode.wire import decode
 from tests.kube.files.dumps import listing
 
-SCENARIO = "shop,telco,support"
-
-
-def shapes(pods):
-    return {pod.uid: pod.shape for pod in pods if pod.namespace in SCENARIO.split(",")}
+MILLICORES = {"small": 100, "large": 1500}
 
 
 @pytest.fixture(scope="module")
-def served(node_lab):
-    pods = shapes(decode({"kind": "Pod"} | each) for each in node_lab.get("/api/v1/pods")["items"])
-    assert len(pods) > 10
-    return pods
+def namespace(lab):
+    """Its pods are on no node, so that asking for their logs never makes the API server call a kubelet."""
+    name = lab.namespace()
+    for pod, millicores in MILLICORES.items():
+        lab.create_pod(name, pod, cpu=f"{millicores}m", schedulerName="nobody")
+    return name
+
+
+def millicores_in(dump, namespace):
+    pods = [pod for pod in listing(dump).items if pod.namespace == namespace]
+    return {pod.name: pod.shape.containers[0].requests["cpu"] for pod in pods}
 
 
 @pytest.mark.parametrize(
     "command",
     [
         DUMP_COMMAND.removeprefix("kubectl ").removesuffix(" > cluster.json"),
-        "get all -A -o yaml --show-managed-fields",
-        "get pods -A -o kyaml",
-        "get --raw /api/v1/pods",
-        f"cluster-info dump --namespaces {SCENARIO}",
-        f"cluster-info dump --namespaces {SCENARIO} -o yaml",
+        "get all -n {} -o yaml --show-managed-fields",
+        "get pods -n {} -o kyaml",
+        "get --raw /api/v1/namespaces/{}/pods",
+        "cluster-info dump --namespaces {}",
+        "cluster-info dump --namespaces {} -o yaml",
     ],
     ids=["advised", "yaml", "kyaml", "raw", "cluster-info", "cluster-info-yaml"],
 )
-def test_standard_output(command, node_lab, served, read_file, monkeypatch):
+def test_standard_output(command, lab, namespace, read_file, monkeypatch):
     monkeypatch.setenv("KUBECTL_KYAML", "true")
-    dump = read_file(node_lab.kubectl(*command.split()))
-    assert (shapes(listing(dump).items), dump.snapshot.notices) == (served, [])
+    assert millicores_in(read_file(lab.kubectl(*command.format(namespace).split())), namespace) == MILLICORES
 
 
 @pytest.mark.parametrize("output", ["json", "yaml"])
-def test_a_cluster_info_folder(output, node_lab, served, tmp_path):
-    node_lab.kubectl("cluster-info", "dump", "-A", "-o", output, "--output-directory", str(tmp_path))
+def test_a_cluster_info_folder(output, lab, namespace, tmp_path):
+    empty = lab.namespace()
+    flags = ("--namespaces", f"{namespace},{empty}", "-o", output, "--output-directory", str(tmp_path))
+    lab.kubectl("cluster-info", "dump", *flags)
     dump = read_dump([str(tmp_path)], complete=False, at=1)
-    assert (shapes(listing(dump).items), dump.read["Node"], dump.snapshot.notices) == (served, 1, [])
-    assert "kube-public" in listing(dump).namespaces  # it has no pods
-    assert dump.files_skipped == len(list(tmp_path.rglob("logs.txt")))
+    assert millicores_in(dump, namespace) == MILLICORES
+    assert listing(dump).namespaces == {namespace, empty}
+    assert dump.files_skipped == len(MILLICORES)  # the logs
 
 
-@pytest.mark.parametrize("command", ["get pods -A", "get nodes -o wide", "get all -A", "describe nodes"])
-def test_tables_are_refused_with_the_command_to_run(command, node_lab, read_file):
+@pytest.mark.parametrize("command", ["get pods -A", "get pods -o wide", "get all", "describe pods"])
+def test_tables_are_refused_with_the_command_to_run(command, lab, namespace, read_file):
     with pytest.raises(UllageError, match="Run this instead"):
-        read_file(node_lab.kubectl(*command.split()))
+        read_file(lab.kubectl(*command.split(), "-n", namespace))
