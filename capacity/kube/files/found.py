@@ -12,7 +12,7 @@ from msgspec import Raw, Struct
 from capacity.kube.files.cursor import Cursor
 from capacity.kube.files.documents import file_parts
 from capacity.kube.files.errors import FileError
-from capacity.kube.files.kinds import Hint, is_read, kind_by_structure
+from capacity.kube.files.kinds import Hint, guessed_kind, is_read
 from capacity.kube.files.limits import MAX_LIST_DEPTH
 from capacity.kube.files.parts import Entry, ListEnd, ListStart, Part
 from capacity.textfiles import MIB
@@ -117,7 +117,7 @@ def _entry(
     kind = head.kind or within.item_kind
     api_version = head.api_version or (within.api_version if kind == within.item_kind else "")
     if not kind and head.metadata and head.metadata.name:
-        kind, api_version = hint.kind or kind_by_structure(entry.json), head.api_version
+        kind, api_version = guessed_kind(entry.json, hint), head.api_version
     yield Found(
         kind, is_read(kind, api_version or ""), entry.json, entry.line, head.revision, head.reason or ""
     )

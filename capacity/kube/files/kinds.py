@@ -28,6 +28,7 @@ _PLURALS = {f"{kind.lower()}s": kind for kind in _GROUPS} | {
 }
 _SONOBUOY_NAME = re.compile(r"([a-z0-9.]+)_(v[0-9a-z]+)_([a-z]+)")
 _IS_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?").fullmatch
+LAYOUT_FOLDERS = ("cluster-resources", "namespaces")
 DATA_SUFFIXES = (".json", ".yaml", ".yml", ".jsonl", ".ndjson")
 
 # The fields that give a kind away. The first match counts.
@@ -67,7 +68,7 @@ def unpacked_name(path: PurePosixPath) -> PurePosixPath:
 
 
 def hint_from(path: PurePosixPath) -> Hint:
-    """`path` is relative to the folder or archive that was named.
+    """`path` is the file's place within the dump.
 
     must-gather     namespaces/NS/core/pods.yaml, namespaces/NS/core/resourcequotas/NAME.yaml
     support bundle  cluster-resources/pods/NS.json
@@ -101,7 +102,13 @@ class _Outline(Struct, rename="camel"):
     involved_object: dict[str, Raw] | None = None
 
 
-def kind_by_structure(json: bytes) -> str:
+def guessed_kind(json: bytes, hint: Hint) -> str:
+    """A name can mislead, as `namespaces/shop.json` does, so a structure that is unmistakable wins."""
+    kind = _kind_by_structure(json)
+    return kind if kind in ("Pod", "Node") else hint.kind or kind
+
+
+def _kind_by_structure(json: bytes) -> str:
     try:
         outline = msgspec.json.decode(json, type=_Outline)
     except (msgspec.MsgspecError, UnicodeError, RecursionError):

@@ -9,6 +9,7 @@ from typing import IO, NamedTuple
 from capacity.kube.files import archives
 from capacity.kube.files.cursor import Cursor
 from capacity.kube.files.errors import FileError
+from capacity.kube.files.kinds import LAYOUT_FOLDERS
 from capacity.kube.files.limits import MAX_FILES
 from capacity.textfiles import as_utf8, decompressed, file_chunks, limited, open_file, peek
 
@@ -19,7 +20,7 @@ class Source(NamedTuple):
     """Read it before asking for the next: an archive is passed through once."""
 
     name: str  # for messages
-    path: PurePosixPath  # from the folder or archive that was named
+    path: PurePosixPath  # within the dump
     chunks: Iterator[bytes]  # decompressed; nothing is opened until the first is asked for
     is_named: bool = False  # the user gave this very file
 
@@ -43,7 +44,7 @@ def _sources(path: str) -> Iterator[Source]:
         yield from _folder(Path(path))
     else:
         with open_file(Path(path)) as stream:
-            yield from _opened(stream, _printable(path), PurePosixPath(Path(path).name))
+            yield from _opened(stream, _printable(path), _within_layout(Path(path).parent) / Path(path).name)
 
 
 def _opened(stream: IO[bytes], name: str, path: PurePosixPath) -> Iterator[Source]:
@@ -57,14 +58,20 @@ def _opened(stream: IO[bytes], name: str, path: PurePosixPath) -> Iterator[Sourc
 
 
 def _folder(root: Path) -> Iterator[Source]:
-    # The folder's own name counts for a layout only where it is the layout's own word.
-    prefix = root.name if root.name in ("cluster-resources", "namespaces") else ""
+    prefix = _within_layout(root)
     for folder, subfolders, names in os.walk(root, onerror=_refuse_folder):
         subfolders[:] = sorted(name for name in subfolders if name != ".git")
         for name in sorted(names):
             file = Path(folder, name)
             shown = _printable(str(file))
             yield Source(shown, PurePosixPath(prefix, *file.relative_to(root).parts), _content(file, shown))
+
+
+def _within_layout(folder: Path) -> PurePosixPath:
+    """Someone may name only a part of a dump. Other folders above what was named mean nothing."""
+    parts = Path(os.path.abspath(folder)).parts[-3:]
+    start = next((index for index, part in enumerate(parts) if part in LAYOUT_FOLDERS), len(parts))
+    return PurePosixPath(*parts[start:])
 
 
 def _content(file: Path, name: str) -> Iterator[bytes]:

@@ -70,6 +70,23 @@ def test_layout(files, packing, folder, tmp_path):
     assert dump.files_read + dump.files_skipped == len(files)
 
 
+@pytest.mark.parametrize(
+    ("layout", "part"),
+    [
+        ("must-gather", "image/namespaces/idle"),
+        ("must-gather", "image/namespaces/idle/core/pods.yaml"),
+        ("support-bundle", "bundle/cluster-resources/pods/idle.json"),
+    ],
+)
+def test_a_part_of_a_dump_still_mentions_its_namespace(layout, part, folder):
+    dump = read_dump([str(folder(LAYOUTS[layout]) / part)], complete=False, at=1)
+    assert (names(dump), listing(dump).namespaces) == ([], {"idle"})
+
+
+def test_a_folders_name_does_not_make_a_pod_something_else(read_folder):
+    assert read_folder({"namespaces/shop.json": [without_kind(WEB)]}).read == {"Pod": 1}
+
+
 def test_other_files_and_kinds_are_counted(read_folder):
     others = {"README.md": "# Notes", "logo.png": b"\x89PNG\0\xff", "chart.yaml": "a: {{ b }", "p.json": "{}"}
     dump = read_folder({"all.json": as_list([WEB, SERVICE, SERVICE]), "copy.txt": WEB, **others})
