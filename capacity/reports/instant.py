@@ -37,7 +37,9 @@ class Instant:
 def instant_for(viewer: Viewer, query: Query) -> Instant:
     """Reads the options `cluster`, `namespace` and `at`."""
     at: int | None = query["at"]
-    views, notices, too_early = [], [], None
+    views: list[ClusterView] = []
+    notices: list[str] = []
+    too_early: list[tuple[int, str]] = []
     stale = False
     for cluster in chosen_clusters(viewer, query["cluster"]):
         is_over = cluster.state == Cluster.State.REMOVED and (at is None or at > (cluster.last_snapshot or 0))
@@ -51,7 +53,7 @@ def instant_for(viewer: Viewer, query: Query) -> Instant:
         try:
             view = ScopedView(viewer, cluster, instant)
         except OutOfHistory as error:
-            too_early = error
+            too_early.append((max(cluster.first_snapshot or 0, cluster.expired_before or 0), str(error)))
             notices.append(str(error))
             continue
         views.append(view.narrowed(query["namespace"]))
@@ -59,7 +61,7 @@ def instant_for(viewer: Viewer, query: Query) -> Instant:
         if view.is_current:
             notices += _failure(viewer, cluster) + _stored_notices(view, query["namespace"])
     if too_early and not views:
-        raise InvalidQuery("at", str(too_early))
+        raise InvalidQuery("at", min(too_early)[1])
     return Instant(views, stale, notices)
 
 

@@ -14,7 +14,8 @@ BIN = Path(sys.executable).parent
 
 
 class Installation:
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, programs=BIN, **settings):
+        self.programs = programs
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.data_dir = self.folder / "data"
@@ -28,7 +29,7 @@ class Installation:
 
     def run(self, *args, stdin=None, code=0):
         """Runs `ullage ARGS`, which must exit with `code` (None for any) and print no traceback."""
-        command = [BIN / "ullage", *map(str, args)]
+        command = [self.programs / "ullage", *map(str, args)]
         result = subprocess.run(
             command, input=stdin or "", capture_output=True, text=True, env=self.env, cwd=self.folder
         )
@@ -42,7 +43,7 @@ class Installation:
     def start(self, program, *args):
         """Starts one of the environment's programs, such as `ullage` or `celery`, until the test ends."""
         log = self.folder / f"{program}-{len(self.processes)}.log"
-        self.processes.append(Process([BIN / program, *args], log, env=self.env, cwd=self.folder))
+        self.processes.append(Process([self.programs / program, *args], log, env=self.env, cwd=self.folder))
         return self.processes[-1]
 
     def serve(self, *args):
