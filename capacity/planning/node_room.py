@@ -34,10 +34,14 @@ _PASSING_TAINTS = (
 
 
 class Deduction(Struct):
-    kind: str  # `system`, `static`, `daemonset` or `overhead`
+    kind: str  # `system`, `static`, `daemonset`, `overhead`, or `others` for what a viewer may not see
     name: str
     requests: Resources
     note: str = ""
+
+    @property
+    def title(self) -> str:
+        return deduction_title(self.kind, self.name)
 
 
 class Room(NamedTuple):
@@ -52,6 +56,11 @@ class _Daemon(NamedTuple):
     name: str
     placement: Placement
     pod: Admitted
+
+
+def deduction_title(kind: str, name: str) -> str:
+    prefixes = {"static": "Static pod ", "daemonset": "DaemonSet ", "overhead": "Overhead of "}
+    return prefixes.get(kind, "") + name
 
 
 def settled(node: Node) -> Node:

@@ -56,6 +56,7 @@ class PoolPlan(Struct):
     nodes: list[NodeShare]
     pods: list[Ceilings]
     notes: list[str]
+    budget: Thousandths | None = None  # if the namespace is marked as pooled
 
 
 def plan_pool(
@@ -130,7 +131,8 @@ def _quota_limit(state: State, namespace: str) -> int:
     if limit is None:
         raise PlanError(
             f"Namespace {namespace} has no unscoped limits.cpu quota to take the limit from. "
-            "Give a limit, such as 8."
+            "Give a limit, such as 8.",
+"limit",
         )
     return limit
 
@@ -148,7 +150,7 @@ def _dropped(pods: Sequence[Resident], names: Collection[str], namespace: str) -
             found = present
         elif not found:
             known = ", ".join(sorted(present)[:10]) or "none"
-            raise PlanError(f"No workload {name} has pods in {namespace}. Its workloads include: {known}.")
+            raise PlanError(f"No workload {name} has pods in {namespace}. Its workloads include: {known}.", "drop_limits")
         dropped |= found
     return dropped
 

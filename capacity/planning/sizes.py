@@ -17,6 +17,7 @@ from capacity.accounting.placement import copies, lacking
 from capacity.accounting.resources import CPU, MEMORY, PODS, Units, total
 from capacity.planning.document import Resources, Thousandths
 from capacity.planning.node_room import Deduction, Room, settled, tightest_room
+from capacity.planning.sandboxes import Sandbox
 from capacity.planning.state import State, counted
 
 MI, GI = 2**20, 2**30
@@ -33,24 +34,19 @@ class Choice(Struct):
 
 
 class SizesPlan(Struct):
+    """Also the stored form of saved sizes, so a new field needs a default."""
+
     target: str
     nodes: int
     capacity: Resources
     deductions: list[Deduction]
     largest_pod: Resources
     pod_slots: int
+    taints: list[str] | None  # the keys that its pods must tolerate; None for a viewer who may not see them
     margin: Resources
     choices: list[Choice]
     kubespawner: dict[str, Any]
     notes: list[str]
-
-
-class Sandbox(Struct, frozen=True):
-    """The RuntimeClass that the pods would use."""
-
-    name: str = ""
-    overhead: Units = {}
-    node_selector: dict[str, str] = {}
 
 
 def plan_sizes(
@@ -71,7 +67,7 @@ def plan_sizes(
     }
     choices = _choices(room, margin, sandbox.overhead, count)
     overhead = (
-        [Deduction("overhead", sandbox.name or "Overhead", sandbox.overhead)] if sandbox.overhead else []
+        [Deduction("overhead", sandbox.name or "the sandbox", sandbox.overhead)] if sandbox.overhead else []
     )
     return SizesPlan(
         target=target,
@@ -84,6 +80,7 @@ def plan_sizes(
             if name != PODS
         },
         pod_slots=max(0, room.available.get(PODS, 0)),
+        taints=sorted({t.key for node in nodes for t in settled(node).taints if t.effect != "PreferNoSchedule"}),
         margin={name: round(amount) for name, amount in margin.items()},
         choices=choices,
         kubespawner=_profile_options(choices, node_selector, sandbox.name),
@@ -148,9 +145,6 @@ def _notes(room: Room, nodes: Sequence[Node], sandbox: Sandbox, left_out: int) -
         notes.append(f"Left out {counted(left_out, 'smaller size')}: a node cannot hold that many pods.")
     if len({(node.allocatable.get(CPU), node.allocatable.get(MEMORY)) for node in nodes}) > 1:
         notes.append("These nodes differ in what they can allocate. Each figure is the tightest node's.")
-    taints = {t.key for node in nodes for t in settled(node).taints if t.effect != "PreferNoSchedule"}
-    if taints:
-        notes.append(f"The pods must tolerate: {', '.join(sorted(taints))}.")
     if any(not sandbox.node_selector.items() <= node.labels.items() for node in nodes):
         notes.append(f"RuntimeClass {sandbox.name} keeps its pods off some or all of these nodes.")
     return notes

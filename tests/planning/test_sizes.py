@@ -7,7 +7,8 @@ import pytest
 from capacity.accounting.objects import Placement, RuntimeClass, Taint
 from capacity.accounting.pods import Shape
 from capacity.accounting.resources import difference, total
-from capacity.planning.sizes import Sandbox, plan_sizes, pods_per_node
+from capacity.planning.sandboxes import Sandbox
+from capacity.planning.sizes import plan_sizes, pods_per_node
 from capacity.planning.state import State
 from tests.planning.builders import container, limit_range, milli, node, resident, shape, units, workload
 

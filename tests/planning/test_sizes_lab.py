@@ -2,7 +2,8 @@
 
 import pytest
 
-from capacity.planning.sizes import Sandbox, plan_sizes
+from capacity.planning.sandboxes import Sandbox
+from capacity.planning.sizes import plan_sizes
 from tests.planning.lab_state import decoded, read_state
 
 OVERHEAD = {"cpu": 250, "memory": 160 * 2**20}

@@ -61,7 +61,10 @@ def in_namespace(objects: Iterable[Object], namespace: str) -> list[Object]:
 
 
 def with_policies(state: State, objects: Sequence[Object]) -> State:
-    """The cluster once the Namespaces, quotas, LimitRanges and RuntimeClasses among `objects` apply."""
+    """The cluster once the Namespaces, quotas, LimitRanges and RuntimeClasses among `objects` apply.
+
+    A namespace that exists keeps its labels, since applying a manifest does not remove them.
+    """
     stored = {(each.namespace, each.name, each.scopes): each.reported_used for each in state.quotas}
     quotas = [
         replace(each, reported_used=stored.get((each.namespace, each.name, each.scopes), {}))
@@ -70,7 +73,7 @@ def with_policies(state: State, objects: Sequence[Object]) -> State:
     ]
     return replace_state(
         state,
-        namespaces=_merged(state.namespaces, [each for each in objects if isinstance(each, Namespace)]),
+        namespaces=_merged([each for each in objects if isinstance(each, Namespace)], state.namespaces),
         quotas=_merged(state.quotas, quotas),
         limit_ranges=_merged(state.limit_ranges, [each for each in objects if isinstance(each, LimitRange)]),
         runtime_classes=state.runtime_classes
@@ -101,8 +104,8 @@ def apply_workloads(state: State, objects: Sequence[Object]) -> list[Applied]:
     return sorted(applied, key=lambda each: each.targets is None)
 
 
-def _merged(stored: Sequence[_T], given: Sequence[_T]) -> list[_T]:
-    return list({(each.namespace, each.name): each for each in (*stored, *given)}.values())
+def _merged(first: Sequence[_T], winning: Sequence[_T]) -> list[_T]:
+    return list({(each.namespace, each.name): each for each in (*first, *winning)}.values())
 
 
 def _applied(state: State, manifest: Workload, stored: Workload | None, pods: list[Resident]) -> Applied:

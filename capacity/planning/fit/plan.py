@@ -24,9 +24,12 @@ def plan_fit(
     *,
     count_surge: bool = True,
     ignore_unmodelled: bool = False,
-    shows_nodes: bool = True,
+    is_whole_cluster: bool = True,
 ) -> FitPlan:
-    """`objects` have their namespaces. `carried` holds each node's requests, and its pods as `pods`."""
+    """`objects` have their namespaces. `carried` holds each node's requests, and its pods as `pods`.
+
+    Unless the viewer sees the whole cluster, the reasons neither count nodes nor name taints.
+    """
     state = with_policies(state, objects)
     workloads = apply_workloads(state, objects)
     claims = [each for each in objects if isinstance(each, Claim)]
@@ -43,7 +46,7 @@ def plan_fit(
     fits = []
     for index, each in enumerate(workloads):
         outcomes = [trial.workloads[index] for trial in (settled, *rolling)]
-        fits.append(_workload_fit(state, each, outcomes, ignore_unmodelled, shows_nodes))
+        fits.append(_workload_fit(state, each, outcomes, ignore_unmodelled, is_whole_cluster))
     reasons = [f"{fit.namespace}/{fit.workload}: {reason}" for fit in fits for reason in fit.reasons]
     for claim, admission in zip(claims, settled.claims, strict=True):
         label = f"{claim.namespace}/PersistentVolumeClaim/{claim.name}"
@@ -60,7 +63,7 @@ def plan_fit(
 
 
 def _workload_fit(
-    state: State, each: Applied, outcomes: Sequence[Outcome], ignore_unmodelled: bool, shows_nodes: bool
+    state: State, each: Applied, outcomes: Sequence[Outcome], ignore_unmodelled: bool, is_whole_cluster: bool
 ) -> WorkloadFit:
     """`outcomes` holds the settled one first, then those during the rollout."""
     settled, figures = outcomes[0], each.pod.figures
@@ -79,7 +82,7 @@ def _workload_fit(
         schedulable = None
         reasons.append("no nodes are known, so nothing can be said of scheduling")
     elif crowded:
-        reasons.append(_when(each, crowded is settled, _no_room(crowded, shows_nodes)))
+        reasons.append(_when(each, crowded is settled, _no_room(crowded, is_whole_cluster)))
     elif unmodelled and not ignore_unmodelled:
         schedulable = None
         reasons.append(f"there is room, but it also depends on what is not modelled: {', '.join(unmodelled)}")
@@ -101,7 +104,7 @@ def _workload_fit(
         limits=figures.limits,
         overhead=figures.breakdown.overhead,
         quotas=(refused or settled).admission.checks,
-        nodes=nodes if shows_nodes else None,
+        nodes=nodes,
         unmodelled=unmodelled,
         reasons=reasons,
     )
@@ -123,9 +126,9 @@ def _when(each: Applied, is_settled: bool, problem: str) -> str:
     return f"with a surge of {counted(each.surge, 'pod')} the rollout would {effect}: {problem}"
 
 
-def _no_room(outcome: Outcome, shows_nodes: bool) -> str:
+def _no_room(outcome: Outcome, is_whole_cluster: bool) -> str:
     obstacles = outcome.placed.obstacles
-    if shows_nodes:
+    if is_whole_cluster:
         causes = [f"{reason} on {counted(count, 'node')}" for reason, count in obstacles.most_common()]
     else:
         # A taint's key can name another tenant.

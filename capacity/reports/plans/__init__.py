@@ -1,0 +1,1 @@
+"""The planners, on stored snapshots and within a viewer's scope."""

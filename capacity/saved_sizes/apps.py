@@ -1,0 +1,5 @@
+from django.apps import AppConfig
+
+
+class SavedSizesConfig(AppConfig):
+    name = "capacity.saved_sizes"
