@@ -132,7 +132,7 @@ def _quota_limit(state: State, namespace: str) -> int:
         raise PlanError(
             f"Namespace {namespace} has no unscoped limits.cpu quota to take the limit from. "
             "Give a limit, such as 8.",
-"limit",
+            "limit",
         )
     return limit
 
@@ -150,7 +150,9 @@ def _dropped(pods: Sequence[Resident], names: Collection[str], namespace: str) -
             found = present
         elif not found:
             known = ", ".join(sorted(present)[:10]) or "none"
-            raise PlanError(f"No workload {name} has pods in {namespace}. Its workloads include: {known}.", "drop_limits")
+            raise PlanError(
+                f"No workload {name} has pods in {namespace}. Its workloads include: {known}.", "drop_limits"
+            )
         dropped |= found
     return dropped
 

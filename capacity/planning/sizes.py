@@ -6,10 +6,12 @@
 The API server rounds CPU up to a millicore, so a share that is not rounded down packs one pod fewer.
 """
 
+import json
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
+import yaml
 from msgspec import Struct
 
 from capacity.accounting.objects import Node
@@ -80,7 +82,9 @@ def plan_sizes(
             if name != PODS
         },
         pod_slots=max(0, room.available.get(PODS, 0)),
-        taints=sorted({t.key for node in nodes for t in settled(node).taints if t.effect != "PreferNoSchedule"}),
+        taints=sorted(
+            {t.key for node in nodes for t in settled(node).taints if t.effect != "PreferNoSchedule"}
+        ),
         margin={name: round(amount) for name, amount in margin.items()},
         choices=choices,
         kubespawner=_profile_options(choices, node_selector, sandbox.name),
@@ -90,6 +94,12 @@ def plan_sizes(
 
 def pods_per_node(cpu: int, memory: int, overhead: Units, available: Units) -> int:
     return copies(total([{CPU: cpu, MEMORY: memory}, overhead]), available)
+
+
+def kubespawner_yaml(options: Mapping[str, Any]) -> str:
+    """A plan's `kubespawner`, as it goes in a profile. It may have been read with Decimals for floats."""
+    plain = json.loads(json.dumps(options, default=float))
+    return yaml.safe_dump({"profile_options": plain}, sort_keys=False).rstrip()
 
 
 def _choices(room: Room, margin: Mapping[str, Fraction], overhead: Units, count: int) -> list[Choice]:

@@ -1,6 +1,6 @@
 """A cluster at one instant, as far as a planner needs it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -74,3 +74,7 @@ class State:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def skipped_note(kinds: Mapping[str, int]) -> list[str]:
+    return [f"Not judged: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}."] if kinds else []

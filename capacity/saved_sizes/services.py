@@ -14,7 +14,9 @@ from capacity.saved_sizes.models import SavedSizes
 
 
 @transaction.atomic
-def sizes_store(cluster: Cluster, name: str, options: dict[str, str], plan: SizesPlan, *, actor: Viewer) -> SavedSizes:
+def sizes_store(
+    cluster: Cluster, name: str, options: dict[str, str], plan: SizesPlan, *, actor: Viewer
+) -> SavedSizes:
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,62}", name, re.ASCII):
         raise PlanError("A name has up to 63 letters, digits, dots, hyphens and underscores.", "name")
     values = {"options": options, "plan": msgspec.to_builtins(plan)}

@@ -12,10 +12,17 @@ from capacity.kube.files import Manifests
 from capacity.planning.fit.applying import in_namespace
 from capacity.planning.fit.plan import plan_fit
 from capacity.planning.fit.result import Cost, FitPlan
-from capacity.planning.state import State
+from capacity.planning.state import State, skipped_note
 from capacity.reports.chargeback.glance import Quote, monthly_cost
 from capacity.reports.plans.saved import saved_checks
-from capacity.reports.plans.setting import OutOfScope, Options, admission_state, namespace_names, residents, unread
+from capacity.reports.plans.setting import (
+    Options,
+    OutOfScope,
+    admission_state,
+    namespace_names,
+    residents,
+    unread,
+)
 
 _POLICIES = {"ResourceQuota": "its quotas are not checked", "LimitRange": "its defaults are not applied"}
 
@@ -47,8 +54,7 @@ def fit_plan(view: ClusterView, options: Options, manifests: Manifests) -> FitPl
     if daemons := [each for each in objects if isinstance(each, Workload) and each.kind == "DaemonSet"]:
         broken = (check for check in saved_checks(view, daemons) if check.fits is False)
         plan.notes += [f"With this, saved sizes {each.name}: {' '.join(each.warnings)}" for each in broken]
-    if manifests.skipped:
-        plan.notes.append(f"Not judged: {', '.join(f'{n} {kind}' for kind, n in manifests.skipped.items())}.")
+    plan.notes += skipped_note(manifests.skipped)
     if not sees_all:
         _hide_others(plan)
     return plan

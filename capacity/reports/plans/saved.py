@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import msgspec
+from django.db.models import QuerySet
 from msgspec import Struct
 
 from accounts.viewer import Viewer
@@ -17,6 +18,7 @@ from capacity.planning.sizes import SizesPlan, pods_per_node
 from capacity.planning.state import PlanError
 from capacity.reports.plans.setting import setting_for
 from capacity.reports.plans.sizes import sizes_plan
+from capacity.reports.scope import visible_clusters
 from capacity.saved_sizes.models import SavedSizes
 from capacity.saved_sizes.services import sizes_store
 
@@ -39,16 +41,27 @@ class SavedCheck(Struct):
     warnings: list[str]
 
 
-def save_sizes(viewer: Viewer, name: str, given: Mapping[str, str]) -> SavedCheck:
+def save_sizes(viewer: Viewer, name: str, given: Mapping[str, str]) -> SavedSizes:
     """Saves the choices that these options give, over any of that name."""
     options = parse_options("sizes", given)
     view = setting_for(viewer, options).view
     plan = sizes_plan(view, options)
     if not plan.choices:
         raise PlanError("No size fits these nodes, so there is nothing to save.")
-    kept = {key: text for key, text in given.items() if text and key in options and key not in ("cluster", "at")}
-    saved = sizes_store(view.cluster, name, kept, plan, actor=viewer)
-    return _check(ClusterView(view.cluster), saved, ())
+    kept = {
+        key: text for key, text in given.items() if text and key in options and key not in ("cluster", "at")
+    }
+    return sizes_store(view.cluster, name, kept, plan, actor=viewer)
+
+
+def visible_saved(viewer: Viewer) -> QuerySet[SavedSizes]:
+    whole = [cluster.pk for cluster in visible_clusters(viewer) if viewer.sees_cluster(cluster.pk)]
+    return SavedSizes.objects.filter(cluster__in=whole).select_related("cluster")
+
+
+def check_saved(saved: SavedSizes) -> SavedCheck:
+    """Against the cluster's last snapshot."""
+    return _check(ClusterView(saved.cluster), saved, ())
 
 
 def saved_checks(view: ClusterView, changed: Sequence[Workload] = ()) -> list[SavedCheck]:
@@ -86,5 +99,7 @@ def _growth(then: Sequence[Deduction], now: Sequence[Deduction]) -> list[str]:
     for each in now:
         change = difference(each.requests, before.get((each.kind, each.name), {}))
         if more := {name: amount for name, amount in change.items() if amount > 0}:
-            lines.append(f"{each.title} takes {spell_all(more)} more{f' ({each.note})' if each.note else ''}.")
+            lines.append(
+                f"{each.title} takes {spell_all(more)} more{f' ({each.note})' if each.note else ''}."
+            )
     return lines

@@ -9,7 +9,14 @@ from capacity.planning.override import Percentages
 from capacity.planning.partitioning import plan_partitioning
 from capacity.planning.scaling import ScalingPlan, plan_scaling
 from capacity.planning.state import PlanError
-from capacity.reports.plans.setting import OutOfScope, Options, admission_state, namespace_names, residents, unread
+from capacity.reports.plans.setting import (
+    Options,
+    OutOfScope,
+    admission_state,
+    namespace_names,
+    residents,
+    unread,
+)
 
 
 def scaling_plan(view: ClusterView, options: Options) -> ScalingPlan:

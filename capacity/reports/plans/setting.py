@@ -14,6 +14,7 @@ from capacity.history.times import TimeError, parse_time
 from capacity.planning.state import PlanError, Resident, State
 from capacity.reports.core import Query
 from capacity.reports.instant import instant_for
+from capacity.reports.scope import visible_clusters
 
 Options = Mapping[str, Any]
 
@@ -85,3 +86,11 @@ def unread(view: ClusterView, kinds: Mapping[str, str], namespace: str = "") -> 
         for kind, consequence in kinds.items()
         if not view.knows(kind, namespace)
     ]
+
+
+def default_cluster(viewer: Viewer) -> str:
+    """The first that has something to plan on; empty if none has."""
+    ready = (
+        each for each in visible_clusters(viewer) if each.last_snapshot and each.state != each.State.REMOVED
+    )
+    return next((each.name for each in ready), "")

@@ -16,7 +16,9 @@ from capacity.reports.plans.targets import find_target
 def sizes_plan(view: ClusterView, options: Options, changed: Sequence[Workload] = ()) -> SizesPlan:
     """`changed` holds DaemonSets that are yet to be applied."""
     target, whole = find_target(view, options), view.widened()
-    daemons = {(each.namespace, each.name): each for each in (*whole.objects("DaemonSet", Workload), *changed)}
+    daemons = {
+        (each.namespace, each.name): each for each in (*whole.objects("DaemonSet", Workload), *changed)
+    }
     replaced = {(each.namespace, f"DaemonSet/{each.name}") for each in changed}
     pods = [pod for pod in target.pods if (pod.namespace, pod.workload) not in replaced]
     state = admission_state(whole, pods=pods, workloads=list(daemons.values()))
@@ -40,13 +42,17 @@ def sizes_plan(view: ClusterView, options: Options, changed: Sequence[Workload] 
 def _sandbox(state: State, options: Options) -> tuple[Sandbox, list[str]]:
     name, overhead = options["runtime_class"] or "", options["overhead"]
     if found := state.runtime_classes.get(name):
-        return Sandbox(name, to_units(found.overhead) if overhead is None else overhead, found.node_selector), []
+        return Sandbox(
+            name, to_units(found.overhead) if overhead is None else overhead, found.node_selector
+        ), []
     if overhead is not None or not name:
         return Sandbox(name, overhead or {}), []
     if name in PRESETS:
         return PRESETS[name], [f"The cluster has no RuntimeClass {name}, so its usual overhead is assumed."]
     known = ", ".join(sorted(state.runtime_classes | PRESETS))
-    raise PlanError(f"There is no RuntimeClass {name[:80]!r}. Give its overhead, or choose from {known}.", "runtime_class")
+    raise PlanError(
+        f"There is no RuntimeClass {name[:80]!r}. Give its overhead, or choose from {known}.", "runtime_class"
+    )
 
 
 def _within_scope(view: ClusterView, deductions: list[Deduction]) -> list[Deduction]:

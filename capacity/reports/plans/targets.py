@@ -44,7 +44,9 @@ def nodes_in_scope(view: ClusterView) -> list[Node]:
 def find_target(view: ClusterView, options: Options) -> Target:
     kind, pool = options["instance_type"], options["node_selector"]
     if not options["capacity"] and (options["reserved"] or options["taints"]):
-        raise PlanError("A reservation and taints describe a node that is typed in. Give its capacity.", "capacity")
+        raise PlanError(
+            "A reservation and taints describe a node that is typed in. Give its capacity.", "capacity"
+        )
     if options["node"]:
         if kind or pool or options["capacity"]:
             raise PlanError("Give a node alone, or else an instance type, labels or a capacity.", "node")

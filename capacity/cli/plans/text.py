@@ -1,0 +1,202 @@
+"""A plan's JSON as text for a terminal. Amounts are exact quantities, ready to paste into a manifest."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from capacity.accounting.resources import CPU, MEMORY, in_order
+from capacity.accounting.spelling import spell_milli
+from capacity.cli.output import print_table, say
+from capacity.planning.node_room import deduction_title
+from capacity.planning.scaling import OPT_IN_LABEL
+from capacity.planning.state import counted
+
+Plan = Mapping[str, Any]
+MOST_ROWS = 40
+_VERDICTS = {True: "yes", False: "no", None: "unknown"}
+
+
+def print_plan(planner: str, plan: Plan) -> None:
+    {"pool": _pool, "sizes": _sizes, "scaling": _scaling, "fit": _fit}[planner](plan)
+
+
+def _amount(value: Any, name: str = CPU) -> str:
+    return "-" if value is None else spell_milli(name, int(value * 1000))
+
+
+def _amounts(values: Mapping[str, Any], names: Sequence[str] = (CPU, MEMORY)) -> list[str]:
+    return [_amount(values.get(name, 0), name) for name in names]
+
+
+def _table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        say("")
+        print_table(headers, [[str(cell) for cell in row] for row in rows[:MOST_ROWS]])
+    if len(rows) > MOST_ROWS:
+        say(f"and {len(rows) - MOST_ROWS} more, which --format json lists")
+
+
+def _pool(plan: Plan) -> None:
+    say(
+        f"Pool of {plan['namespace']}: limit {_amount(plan['limit'])} - {_amount(plan['pod_limits'])} for "
+        f"{counted(plan['limited_pods'], 'pod')} with a limit = {_amount(plan['pool'])} CPU, "
+        f"shared by {counted(plan['pooled_pods'], 'pod')}."
+    )
+    if plan["largest_burst"] is not None:
+        say(
+            f"Handed out evenly, each gets {_amount(plan['even_limit'])}. Pooled, one could use "
+            f"{_amount(plan['largest_burst'])} while the others rest at {_amount(plan['resting'])}."
+        )
+    _table(
+        ["Node", "Pods", "Requests", "Share"],
+        [
+            [each["node"], each["pods"], _amount(each["requests"]), _amount(each["share"])]
+            for each in plan["nodes"]
+        ],
+    )
+    ceilings = ("today", "node_split", "cluster_pool")
+    _table(
+        ["Pod", "Node", "Ceiling today", "Split by node", "Cluster-wide pool"],
+        [[pod["name"], pod["node"] or "-", *(_amount(pod[key]) for key in ceilings)] for pod in plan["pods"]],
+    )
+    if plan["budget"] is not None:
+        say(
+            f"\nIts pooled budget is {_amount(plan['budget'])} CPU. Ullage watches it, and does not throttle."
+        )
+
+
+def _sizes(plan: Plan) -> None:
+    names = in_order(plan["largest_pod"])
+    say(f"Pod sizes for {plan['target']}")
+    deductions = [
+        [f"- {deduction_title(each['kind'], each['name'])}", *_amounts(each["requests"], names), each["note"]]
+        for each in plan["deductions"]
+    ]
+    say("")
+    print_table(
+        ["", *names, ""],
+        [
+            ["Capacity", *_amounts(plan["capacity"], names), ""],
+            *deductions,
+            [
+                "= Largest pod",
+                *_amounts(plan["largest_pod"], names),
+                f"{counted(plan['pod_slots'], 'pod slot')} free",
+            ],
+        ],
+    )
+    _table(
+        ["Choice", "CPU request", "CPU limit", "Memory", "Pods a node"],
+        [
+            [
+                c["key"],
+                _amount(c["cpu"]),
+                _amount(c["cpu_limit"]),
+                _amount(c["memory"], MEMORY),
+                c["pods_per_node"],
+            ]
+            for c in plan["choices"]
+        ],
+    )
+    if plan["taints"]:
+        say(f"\nThe pods must tolerate: {', '.join(plan['taints'])}")
+
+
+def _scaling(plan: Plan) -> None:
+    totals = {
+        "Before": "before",
+        "After": "after",
+        "Freed": "freed",
+        "Out of reach: run level 0 or 1": "exempt_run_level",
+        "Out of reach: static pods": "exempt_static",
+    }
+    print_table(
+        ["Requests", "CPU", "Memory"], [[label, *_amounts(plan[key])] for label, key in totals.items()]
+    )
+    for title, key in (("Namespace", "namespaces"), ("Node", "nodes")):
+        _table(
+            [title, "CPU before", "CPU after", "CPU freed", "Memory freed", "CPU out of reach"],
+            [
+                [
+                    row["name"],
+                    *(_amount(row[side].get(CPU, 0)) for side in ("before", "after")),
+                    *_amounts(row["freed"]),
+                    _amount(row["exempt"].get(CPU, 0)),
+                ]
+                for row in plan[key]
+            ],
+        )
+    _table(
+        ["Pod", "Effect", ""],
+        [[f"{f['namespace']}/{f['name']}", f["effect"], f["detail"]] for f in plan["flagged"]],
+    )
+    if plan["needs_label"]:
+        say(f"\nThese still need the label {OPT_IN_LABEL}=true: {', '.join(plan['needs_label'])}")
+    if plan["partitioning"]:
+        _partitioning(plan["partitioning"])
+
+
+def _partitioning(plan: Plan) -> None:
+    say(
+        f"\nPartitioning to {counted(plan['reserved_cpus'], 'CPU')} a node: {_amount(plan['moved'])} moved "
+        f"- {_amount(plan['lost'])} of allocatable lost = a gain of {_amount(plan['gain'])} CPU."
+    )
+    keys = ("moved", "left_before", "left_after", "gain")
+    _table(
+        ["Node", "Moved", "Left before", "Left after", "Gain", "Requested a reserved CPU"],
+        [[row["node"], *(_amount(row[key]) for key in keys), row["ratio"]] for row in plan["nodes"]],
+    )
+    _table(
+        ["Stays", "CPU", "Because"],
+        [
+            [f"{pod['namespace']}/{pod['name']}", _amount(pod["cpu"]), pod["reason"]]
+            for pod in plan["unmoved"]
+        ],
+    )
+    if plan["too_small"]:
+        say(f"Left out, since no CPU would remain: {', '.join(plan['too_small'])}")
+
+
+def _fit(plan: Plan) -> None:
+    say(f"Admitted: {_VERDICTS[plan['admitted']]}. Schedulable: {_VERDICTS[plan['schedulable']]}.")
+    for reason in plan["reasons"]:
+        say(f"  {reason}")
+    fits = plan["workloads"]
+    _table(
+        ["Workload", "Fit", "Replaces", "Surge", "CPU each", "Memory each", "Where"],
+        [
+            [
+                f"{fit['namespace']}/{fit['workload']}",
+                f"{fit['replicas_fit']} of {fit['replicas']}",
+                fit["replaces"],
+                fit["surge"],
+                *_amounts(fit["requests"]),
+                _where(fit["nodes"] or []),
+            ]
+            for fit in fits
+        ],
+    )
+    _table(
+        ["Workload", "Quota", "Key", "Hard", "Used", "Each", "Admits"],
+        [
+            [
+                fit["workload"],
+                check["quota"],
+                check["resource"],
+                *(_amount(check[key], check["resource"]) for key in ("hard", "used", "each")),
+                "unknown" if check["admits"] is None else f"{check['admits']} of {check['count']}",
+            ]
+            for fit in fits
+            for check in fit["quotas"]
+        ],
+    )
+    cost = plan["monthly_cost"]
+    say(
+        f"\nMonthly cost: {cost['total']} {cost['currency']}{' (estimated)' * cost['estimated']}"
+        + (f", instead of {cost['replaced']}" if any(fit["replaces"] for fit in fits) else "")
+        + (f". Unpriced: {', '.join(cost['unpriced'])}." if cost["unpriced"] else ".")
+    )
+
+
+def _where(nodes: Sequence[Plan]) -> str:
+    listed = ", ".join(f"{each['node']} ({each['pods']})" for each in nodes[:3])
+    return listed + (f" and {len(nodes) - 3} more" if len(nodes) > 3 else "")

@@ -1,0 +1,1 @@
+"""The forms and charts of the planners' pages."""
