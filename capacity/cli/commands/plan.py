@@ -48,13 +48,13 @@ def run(args: Namespace) -> int:
     if args.format == "json":
         print_json(plan)
     elif args.format == "kubespawner":
-        say(kubespawner_yaml(plan["kubespawner"]))
+        print(kubespawner_yaml(plan["kubespawner"]))
     else:
         print_plan(args.planner, plan)
     if plan["stale"]:
         warn(f"The last snapshot of {plan['cluster']} is from {plan['as_of']}.")
     for note in plan["notes"]:
-        warn(note)
+        say(f"note: {note}")
     return int(args.planner == "fit" and not (plan["admitted"] and plan["schedulable"]))
 
 
@@ -80,7 +80,6 @@ def _ask_server(args: Namespace, given: dict[str, str], manifests: Manifests | N
 
 
 def _ask_database(args: Namespace, given: dict[str, str], manifests: Manifests | None) -> dict[str, Any]:
-    startup.setup()
     startup.ready()
     from accounts.viewer import OPERATOR
     from capacity.reports.plans.ask import ask_planner

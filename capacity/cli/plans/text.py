@@ -5,7 +5,7 @@ from typing import Any
 
 from capacity.accounting.resources import CPU, MEMORY, in_order
 from capacity.accounting.spelling import spell_milli
-from capacity.cli.output import print_table, say
+from capacity.cli.output import print_table
 from capacity.planning.node_room import deduction_title
 from capacity.planning.scaling import OPT_IN_LABEL
 from capacity.planning.state import counted
@@ -19,6 +19,11 @@ def print_plan(planner: str, plan: Plan) -> None:
     {"pool": _pool, "sizes": _sizes, "scaling": _scaling, "fit": _fit}[planner](plan)
 
 
+def _line(text: str) -> None:
+    """Names come from a cluster or a manifest, and must not steer the terminal."""
+    print("".join(each if each.isprintable() or each == "\n" else "?" for each in text))
+
+
 def _amount(value: Any, name: str = CPU) -> str:
     return "-" if value is None else spell_milli(name, int(value * 1000))
 
@@ -29,20 +34,20 @@ def _amounts(values: Mapping[str, Any], names: Sequence[str] = (CPU, MEMORY)) ->
 
 def _table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if rows:
-        say("")
-        print_table(headers, [[str(cell) for cell in row] for row in rows[:MOST_ROWS]])
+        _line("")
+        print_table(headers, rows[:MOST_ROWS])
     if len(rows) > MOST_ROWS:
-        say(f"and {len(rows) - MOST_ROWS} more, which --format json lists")
+        _line(f"and {len(rows) - MOST_ROWS} more, which --format json lists")
 
 
 def _pool(plan: Plan) -> None:
-    say(
+    _line(
         f"Pool of {plan['namespace']}: limit {_amount(plan['limit'])} - {_amount(plan['pod_limits'])} for "
         f"{counted(plan['limited_pods'], 'pod')} with a limit = {_amount(plan['pool'])} CPU, "
         f"shared by {counted(plan['pooled_pods'], 'pod')}."
     )
     if plan["largest_burst"] is not None:
-        say(
+        _line(
             f"Handed out evenly, each gets {_amount(plan['even_limit'])}. Pooled, one could use "
             f"{_amount(plan['largest_burst'])} while the others rest at {_amount(plan['resting'])}."
         )
@@ -59,21 +64,21 @@ def _pool(plan: Plan) -> None:
         [[pod["name"], pod["node"] or "-", *(_amount(pod[key]) for key in ceilings)] for pod in plan["pods"]],
     )
     if plan["budget"] is not None:
-        say(
+        _line(
             f"\nIts pooled budget is {_amount(plan['budget'])} CPU. Ullage watches it, and does not throttle."
         )
 
 
 def _sizes(plan: Plan) -> None:
     names = in_order(plan["largest_pod"])
-    say(f"Pod sizes for {plan['target']}")
+    _line(f"Pod sizes for {plan['target']}")
     deductions = [
         [f"- {deduction_title(each['kind'], each['name'])}", *_amounts(each["requests"], names), each["note"]]
         for each in plan["deductions"]
     ]
-    say("")
+    _line("")
     print_table(
-        ["", *names, ""],
+        ["", *names, "Note"],
         [
             ["Capacity", *_amounts(plan["capacity"], names), ""],
             *deductions,
@@ -98,7 +103,7 @@ def _sizes(plan: Plan) -> None:
         ],
     )
     if plan["taints"]:
-        say(f"\nThe pods must tolerate: {', '.join(plan['taints'])}")
+        _line(f"\nThe pods must tolerate: {', '.join(plan['taints'])}")
 
 
 def _scaling(plan: Plan) -> None:
@@ -126,17 +131,17 @@ def _scaling(plan: Plan) -> None:
             ],
         )
     _table(
-        ["Pod", "Effect", ""],
+        ["Pod", "Effect", "Why"],
         [[f"{f['namespace']}/{f['name']}", f["effect"], f["detail"]] for f in plan["flagged"]],
     )
     if plan["needs_label"]:
-        say(f"\nThese still need the label {OPT_IN_LABEL}=true: {', '.join(plan['needs_label'])}")
+        _line(f"\nThese still need the label {OPT_IN_LABEL}=true: {', '.join(plan['needs_label'])}")
     if plan["partitioning"]:
         _partitioning(plan["partitioning"])
 
 
 def _partitioning(plan: Plan) -> None:
-    say(
+    _line(
         f"\nPartitioning to {counted(plan['reserved_cpus'], 'CPU')} a node: {_amount(plan['moved'])} moved "
         f"- {_amount(plan['lost'])} of allocatable lost = a gain of {_amount(plan['gain'])} CPU."
     )
@@ -153,13 +158,13 @@ def _partitioning(plan: Plan) -> None:
         ],
     )
     if plan["too_small"]:
-        say(f"Left out, since no CPU would remain: {', '.join(plan['too_small'])}")
+        _line(f"Left out, since no CPU would remain: {', '.join(plan['too_small'])}")
 
 
 def _fit(plan: Plan) -> None:
-    say(f"Admitted: {_VERDICTS[plan['admitted']]}. Schedulable: {_VERDICTS[plan['schedulable']]}.")
+    _line(f"Admitted: {_VERDICTS[plan['admitted']]}. Schedulable: {_VERDICTS[plan['schedulable']]}.")
     for reason in plan["reasons"]:
-        say(f"  {reason}")
+        _line(f"  {reason}")
     fits = plan["workloads"]
     _table(
         ["Workload", "Fit", "Replaces", "Surge", "CPU each", "Memory each", "Where"],
@@ -190,7 +195,7 @@ def _fit(plan: Plan) -> None:
         ],
     )
     cost = plan["monthly_cost"]
-    say(
+    _line(
         f"\nMonthly cost: {cost['total']} {cost['currency']}{' (estimated)' * cost['estimated']}"
         + (f", instead of {cost['replaced']}" if any(fit["replaces"] for fit in fits) else "")
         + (f". Unpriced: {', '.join(cost['unpriced'])}." if cost["unpriced"] else ".")

@@ -1,10 +1,9 @@
 """The "will it fit?" planner."""
 
 from collections.abc import Sequence
-from decimal import Decimal
 
 from capacity.accounting.objects import Claim, Namespace, Node, Object, Quota, RuntimeClass, Workload
-from capacity.accounting.resources import PODS, Units, add_into, in_order
+from capacity.accounting.resources import PODS, Units, add_into
 from capacity.accounting.snapshot import POD
 from capacity.billing.terms import load_terms
 from capacity.history.read import ClusterView
@@ -13,7 +12,7 @@ from capacity.planning.fit.applying import in_namespace
 from capacity.planning.fit.plan import plan_fit
 from capacity.planning.fit.result import Cost, FitPlan
 from capacity.planning.state import State, skipped_note
-from capacity.reports.chargeback.glance import Quote, monthly_cost
+from capacity.reports.chargeback.glance import Quote, monthly_cost_on
 from capacity.reports.plans.saved import saved_checks
 from capacity.reports.plans.setting import (
     Options,
@@ -103,15 +102,10 @@ def _cost(cluster: str, state: State, plan: FitPlan) -> Cost:
             add_into(replaced.setdefault(pod.node, {}), pod.figures.requests)
     nodes, terms = {node.name: node for node in state.nodes}, load_terms()
 
-    def quotes(by_node: dict[str, Units]) -> list[Quote]:
-        return [monthly_cost(cluster, units, nodes.get(name), terms=terms) for name, units in by_node.items()]
+    def quote(by_node: dict[str, Units], storage: dict[str, int]) -> Quote:
+        return monthly_cost_on(
+            cluster, [(nodes.get(name), units) for name, units in by_node.items()], storage, terms
+        )
 
-    storage = monthly_cost(cluster, {}, storage=plan.storage, terms=terms)
-    new = [storage, *quotes(wanted)]
-    return Cost(
-        total=sum((each.total for each in new), Decimal(0)),
-        replaced=sum((each.total for each in quotes(replaced)), storage.total * 0),
-        currency=terms.currency,
-        estimated=any(each.estimated for each in new),
-        unpriced=in_order({name for each in new for name in each.unpriced}),
-    )
+    new = quote(wanted, plan.storage)
+    return Cost(new.total, quote(replaced, {}).total, new.currency, new.estimated, list(new.unpriced))
