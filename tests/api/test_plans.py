@@ -98,7 +98,8 @@ def test_fit_with_its_cost(reader):
     assert (answer["admitted"], answer["schedulable"], answer["reasons"]) == (True, True, [])
     assert (answer["monthly_cost"]["total"], answer["monthly_cost"]["estimated"]) == ("26.00", False)
     assert plan(reader, "fit?namespace=shop", deployment(replicas=3))["reasons"] == [
-        "shop/Deployment/api: quota all admits 2 of 3: limits.cpu is limited to 9, used 8, and each needs 500m"
+        "shop/Deployment/api: quota all admits 2 of 3: "
+        "limits.cpu is limited to 9, used 8, and each needs 500m"
     ]
 
 
