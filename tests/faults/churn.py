@@ -37,7 +37,7 @@ class Churn:
         self.lab = lab
         self.namespace = lab.namespace("churn")
         self.lives = {}  # by UID
-        self.calm = threading.Lock()  # held by a test, it pauses the churn
+        self._turn = threading.Lock()
         self._path = f"/api/v1/namespaces/{self.namespace}/pods"
         self._random = random.Random(seed)
         self._pause = pause
@@ -54,13 +54,15 @@ class Churn:
         self._create()  # one that lives throughout
         self._alive.clear()
         self._churner = threading.Thread(target=self._churn, daemon=True)
-        self._churner.start()
         threading.Thread(target=self._watch, daemon=True).start()
+        self.catch_up()
+        self._churner.start()
         return self
 
     def __exit__(self, *_):
         self._stopped.set()
         self._closed.set()
+        self._churner.join()
 
     def stop(self):
         """Returns once the record is complete."""
@@ -71,20 +73,29 @@ class Churn:
     def catch_up(self):
         self.lab.wait_for(lambda: self._watched >= self._written, "the independent watch", interval=0.02)
 
+    @contextlib.contextmanager
+    def paused(self):
+        """For a restart of the API server, across which the watch could not see everything."""
+        with self._turn:
+            self.catch_up()
+            self._watched = 0
+            yield
+            self.catch_up()
+
     def go_on(self, pods=4):
         """Returns when that many more pods have been created."""
         wanted = len(self.lives) + pods
         self.lab.wait_for(lambda: len(self.lives) >= wanted, "more churn", interval=0.05)
 
     def burst(self, pods):
-        with self.calm:
+        with self._turn:
             for _ in range(pods):
                 self._create()
                 self._delete(-1)
 
     def _churn(self):
         while not self._stopped.wait(self._pause):
-            with self.calm:
+            with self._turn:
                 self._create()
                 if self._random.random() < 0.3:
                     self._delete(-1)
@@ -104,19 +115,19 @@ class Churn:
         self._written = int(pod["metadata"]["resourceVersion"])
 
     def _watch(self):
-        """Starts afresh after a restart of the API server, during which the churn must be paused."""
         while not self._closed.wait(0.05):
             with contextlib.suppress(*FAULTS), contextlib.closing(self.lab.connect()) as link:
-                with self.calm:
-                    listed = self.lab.get(self._path)
+                listed = self.lab.get(self._path)
                 for pod in listed["items"]:
                     self._note("ADDED", pod)
                 since = listed["metadata"]["resourceVersion"]
-                self._watched = int(since)
                 headers = {"Authorization": f"Bearer {self.lab.token}"}
                 link.timeout = None
                 link.request("GET", f"{self._path}?watch=true&resourceVersion={since}", headers=headers)
-                for line in link.getresponse():
+                if (reply := link.getresponse()).status != 200:
+                    continue
+                self._watched = int(since)
+                for line in reply:
                     event = json.loads(line)
                     if event["type"] == "ERROR" or self._closed.is_set():
                         break

@@ -1,9 +1,12 @@
 """Fixtures for breaking things on purpose."""
 
+import functools
 import threading
 
 import pytest
 
+from capacity.kube.live import Client, Patience
+from tests.faults.churn import Churn
 from tests.faults.proxy import Proxy
 from tests.faults.tunnel import Tunnel
 from tests.lab.lab import Lab
@@ -28,3 +31,22 @@ def tunnel(bare_lab):
         threading.Thread(target=running.serve_forever, args=[0.02], daemon=True).start()
         yield running
         running.shutdown()
+
+
+@pytest.fixture
+def churn(bare_lab):
+    with Churn(bare_lab) as running:
+        yield running
+
+
+@pytest.fixture
+def make_collector(transactional_db, monkeypatch):
+    """A `Collector` for a kubeconfig, which does not pause between retries."""
+    from tests.faults.collector import Collector
+
+    def make(kubeconfig, **patience):
+        client = functools.partial(Client, patience=Patience(first_pause=0, **patience))
+        monkeypatch.setattr("capacity.collection.collect.Client", client)
+        return Collector(kubeconfig)
+
+    return make

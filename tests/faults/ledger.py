@@ -1,7 +1,11 @@
 """Compares what is stored with what an independent watch saw."""
 
+import contextlib
 import itertools
+import sqlite3
 from collections import defaultdict
+
+import psycopg
 
 from tests.faults.churn import NODE
 
@@ -9,11 +13,26 @@ from tests.faults.churn import NODE
 MAX_LATENESS = 2
 
 
+def connect(installation, timeout=60):
+    if url := installation.env.get("ULLAGE_DATABASE_URL"):
+        return contextlib.closing(psycopg.connect(url, autocommit=True))
+    path = installation.data_dir / "ullage.sqlite3"
+    return contextlib.closing(sqlite3.connect(path, timeout=timeout, isolation_level=None))
+
+
 class Ledger:
     """`query` runs SQL on the database under test, which holds one cluster, and returns the rows."""
 
     def __init__(self, query):
         self.query = query
+
+    @classmethod
+    def of(cls, installation):
+        def query(sql):
+            with connect(installation) as link:
+                return link.execute(sql).fetchall()
+
+        return cls(query)
 
     def cluster(self, *columns):
         rows = self.query(f"SELECT {', '.join(columns)} FROM history_cluster")

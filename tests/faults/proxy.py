@@ -34,7 +34,7 @@ class Request:
 
 class Proxy:
     def __init__(self, lab):
-        self.lab = lab  # may be changed, to put another cluster behind the same address
+        self.lab = lab
         self.requests = []
         self.hits = 0  # requests that met a fault
         self.clock_offset = 0  # seconds added to the Date header

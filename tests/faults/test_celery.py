@@ -1,0 +1,84 @@
+"""Faults of Celery, Redis and Postgres, under churn."""
+
+import pytest
+from celery import Celery
+
+from tests.faults.deployment import Deployment
+from tests.support.installation import Installation
+from tests.support.processes import wait_for
+from tests.support.services import Postgres
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def own_postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def stack(tmp_path, own_postgres, redis, proxy, churn):
+    installation = Installation(
+        tmp_path, ULLAGE_DATABASE_URL=own_postgres.create_database(), ULLAGE_REDIS_URL=redis.url
+    )
+    installation.run("migrate")
+    yield Deployment(installation, proxy)
+    installation.close()
+
+
+def test_one_of_two_workers_is_killed_in_mid_write(stack, churn):
+    doomed = stack.worker()
+    stack.celery("beat")
+    stack.collects()
+    with stack.in_mid_write():
+        before = stack.ledger.contents()
+        doomed.kill()
+    assert stack.ledger.contents() == before
+    stack.worker()
+    stack.worker()
+    stack.celery("beat")
+    stack.collects(5)
+    stack.finish(churn)
+
+
+def test_a_task_is_delivered_many_times_and_late(stack, redis, churn):
+    stack.installation.env["ULLAGE_SNAPSHOT_INTERVAL"] = "3600"
+    (cluster_id,) = stack.ledger.cluster("id")
+    with Celery(broker=redis.url, set_as_current=False) as sender:
+
+        def deliver(times):
+            done = sum(worker.output.count("succeeded") for worker in workers) + times
+            for _ in range(times):
+                sender.send_task("ullage.snapshot", [cluster_id], queue="ullage")
+            wait_for(lambda: sum(worker.output.count("succeeded") for worker in workers) == done, "the tasks")
+
+        workers = [stack.worker(), stack.worker()]
+        stack.query("UPDATE history_cluster SET last_attempt = NULL RETURNING id")
+        stack.proxy.requests.clear()
+        deliver(8)
+        before = stack.ledger.contents()
+        churn.go_on()
+        deliver(2)
+    assert (len(stack.proxy.seen("events", "list")), stack.ledger.contents()) == (1, before)
+    stack.installation.close()
+    stack.installation.env["ULLAGE_SNAPSHOT_INTERVAL"] = "1"
+    stack.worker()
+    stack.celery("beat")
+    stack.finish(churn)
+
+
+def test_redis_and_postgres_restart(stack, redis, own_postgres, churn):
+    stack.worker()
+    stack.celery("beat")
+    stack.collects()
+    with stack.in_mid_replay():
+        redis.stop()
+    churn.go_on(12)
+    redis.start()
+    stack.collects()
+    with stack.in_mid_write():
+        own_postgres.stop()
+    churn.go_on(12)
+    own_postgres.start()
+    stack.finish(churn)
