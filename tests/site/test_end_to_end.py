@@ -1,5 +1,7 @@
 """From a real kubelet and API server to the browser, in both set-ups."""
 
+from contextlib import closing
+
 import pytest
 from playwright.sync_api import expect
 
@@ -11,18 +13,17 @@ from tests.support.processes import wait_for
 
 @pytest.fixture(params=["embedded", "celery"])
 def running(request, tmp_path, node_lab):
-    ullage = Installation(tmp_path, ULLAGE_SNAPSHOT_INTERVAL="2", **node_lab.env)
-    request.addfinalizer(ullage.close)
+    settings = {"ULLAGE_SNAPSHOT_INTERVAL": "2", **node_lab.env}
     if request.param == "celery":
-        ullage.env["ULLAGE_DATABASE_URL"] = request.getfixturevalue("postgres").create_database()
-        ullage.env["ULLAGE_REDIS_URL"] = request.getfixturevalue("redis").url
-    collector = ullage.serve("--socket", node_lab.socket, "--node", NODE)
-    if request.param == "celery":
-        collector = ullage.start("ullage", "worker")
-        ullage.start("ullage", "beat")
-    collector.wait_until(lambda: "Snapshot of lab" in collector.output, "the first snapshot")
-    yield ullage
-    ullage.close()
+        settings["ULLAGE_DATABASE_URL"] = request.getfixturevalue("postgres").create_database()
+        settings["ULLAGE_REDIS_URL"] = request.getfixturevalue("redis").url
+    with closing(Installation(tmp_path, **settings)) as ullage:
+        collector = ullage.serve("--socket", node_lab.socket, "--node", NODE)
+        if request.param == "celery":
+            collector = ullage.start("ullage", "worker")
+            ullage.start("ullage", "beat")
+        collector.wait_until(lambda: "Snapshot of lab" in collector.output, "the first snapshot")
+        yield ullage
 
 
 def test_pages_and_api_show_what_kubernetes_holds(running, node_lab, page):
