@@ -9,7 +9,7 @@ from capacity.accounting.objects import Quota
 from capacity.accounting.quota import ceiling, pod_key
 from capacity.accounting.resources import CPU, Units, add_into, difference, to_units
 from capacity.history.models import Cluster
-from capacity.history.rollup.holdings import holdings
+from capacity.history.rollup.holdings import Profile, holdings
 from capacity.history.rollup.scene import Classed, Labelled, Scene, claim_size
 from capacity.history.rollup.timeline import Interval, Levels, Timeline
 
@@ -43,6 +43,7 @@ class _Meter:
 
     def _add_pods(self) -> None:
         scene = self._scene
+        seconds: dict[tuple[str, str, Profile], int] = defaultdict(int)
         for profile, start, end, namespace, node in holdings(scene):
             self._on_node[node].hold(start, end, profile.requests)
             self._in_namespace[namespace].hold(start, end, profile.requests)
@@ -52,7 +53,9 @@ class _Meter:
                     if classed.id not in held:
                         held[classed.id] = {}
                         self._nodes(classed)
-                    add_meters(held[classed.id], profile.meters, last - first)
+                    seconds[labelled.id, classed.id, profile] += last - first
+        for (tenant, class_id, profile), times in seconds.items():
+            add_meters(self._used.tenants[tenant].held[class_id], profile.meters, times)
 
     def _add_node(self, name: str) -> None:
         """Idle and overcommit are taken node by node at each instant: one never offsets the other."""

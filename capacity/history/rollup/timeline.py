@@ -44,20 +44,24 @@ class Levels:
     """The sum at each instant of amounts that each hold for a while."""
 
     def __init__(self) -> None:
-        self._changes: dict[int, list[tuple[Mapping[str, int], int]]] = defaultdict(list)
+        # Amounts go by identity, so that replicas which last through the whole stretch are only counted.
+        self._amounts: dict[int, Mapping[str, int]] = {}
+        self._changes: dict[tuple[int, int], int] = defaultdict(int)
 
     def hold(self, start: int, end: int, amounts: Mapping[str, int]) -> None:
-        self._changes[start].append((amounts, 1))
-        self._changes[end].append((amounts, -1))
+        key = id(amounts)
+        self._amounts[key] = amounts
+        self._changes[start, key] += 1
+        self._changes[end, key] -= 1
 
     def steps(self, start: int, end: int) -> Iterator[Interval[dict[str, int]]]:
         """Covers a stretch that holds all the others. One dict is reused, so read it before going on."""
         level: dict[str, int] = {}
-        for at in sorted(self._changes):
+        for (at, key), times in sorted(self._changes.items()):
             if at > start:
                 yield start, at, level
                 start = at
-            for amounts, sign in self._changes[at]:
-                add_into(level, amounts, sign)
+            if at < end:
+                add_into(level, self._amounts[key], times)
         if start < end:
             yield start, end, level

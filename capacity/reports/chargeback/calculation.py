@@ -23,6 +23,7 @@ from capacity.reports.chargeback.books import Book
 from capacity.reports.chargeback.coverage import Coverage, coverage_of
 from capacity.reports.chargeback.grouping import Entry, account_values, lines_of
 from capacity.reports.chargeback.query import ACCOUNT_KEYS, CostQuery, CostQueryError
+from capacity.reports.scope import visible_clusters
 
 _UNSEEN = {
     "Node": "no nodes have been read, so its cost is unknown and __overcommit__ offsets every request.",
@@ -46,10 +47,7 @@ def chargeback(
 
 def clusters_for(viewer: Viewer, name: str = "") -> list[Cluster]:
     """Those in which the viewer may have something to see."""
-    reach = viewer.grants + (viewer.team_limits if viewer.team_ids else ())
-    ids = {grant.cluster_id for grant in reach}
-    stored = Cluster.objects.defer("cursors", "notices")
-    clusters = [each for each in stored if (None in ids or each.pk in ids) and name in ("", each.name)]
+    clusters = [each for each in visible_clusters(viewer) if name in ("", each.name)]
     if name and not clusters:
         raise CostQueryError(f"There is no cluster {name!r}. `ullage cluster list` shows the names.")
     return clusters

@@ -25,7 +25,7 @@ from capacity.pricing.terms import (
     Terms,
 )
 from capacity.reports.chargeback import spool
-from tests.reports.chargeback.world import GPU, World, at, milli, rate
+from tests.reports.chargeback.world import GPU, World, at, milli, rate, team
 
 pytestmark = pytest.mark.django_db
 
@@ -264,6 +264,7 @@ def test_every_viewer_and_filter_sees_the_same_cents(world, rng):
             group: total for group, total in everything.items() if group.split("/")[index:][:1] == [value]
         }
 
+    team(1)
     member, guest = Viewer("m", "viewer", team_ids=(1,)), Viewer("g", "viewer", (Grant(namespace="b"),))
     assert world.totals(terms, viewer=member, **options) == part(0, "x")
     assert world.totals(terms, viewer=guest, **options) == part(1, "b")

@@ -14,7 +14,7 @@ from capacity.reports.chargeback.coverage import Outage
 from capacity.reports.chargeback.query import CostQueryError
 from capacity.reports.chargeback.report import CHARGEBACK
 from capacity.reports.core import InvalidQuery
-from tests.reports.chargeback.world import DAY, HOUR, MARCH, World, rate, terms
+from tests.reports.chargeback.world import DAY, HOUR, MARCH, World, rate, team, terms
 
 pytestmark = pytest.mark.django_db
 
@@ -105,6 +105,7 @@ def test_a_cluster_out_of_scope_looks_like_one_that_does_not_exist(worlds):
     ],
 )
 def test_totals_and_coverage_are_scoped_too(worlds, viewer, totals, clusters):
+    team(7)
     owned = terms(owners=(Ownership(payer=Payer("web", "", 7), namespace="shop", cluster="test"),))
     viewer = Viewer("v", "viewer", **viewer)
     costs = worlds[0].costs(owned, viewer=viewer)

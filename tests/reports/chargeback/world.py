@@ -1,16 +1,18 @@
 """A cluster's story, written as objects with lifetimes and stored through the real write path."""
 
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from itertools import count
 from typing import NamedTuple
 
+from accounts.models import Team
 from accounts.viewer import OPERATOR
 from capacity.accounting.objects import Claim, Namespace, Node, Quota
 from capacity.accounting.pods import Container, Owner, Pod, Shape
 from capacity.accounting.quantity import parse_milli
 from capacity.accounting.resources import to_units
 from capacity.accounting.snapshot import Gone, Listing, Snapshot
+from capacity.billing.models import OwnershipRule
 from capacity.history.models import Cluster, ObjectSpan, PodSpan
 from capacity.history.record import record_snapshot
 from capacity.history.rollup.update import roll_up
@@ -42,6 +44,12 @@ def rate(resource, price, per="hour", **selectors):
 def terms(*more_rates, **rules):
     """A core costs 0.05 an hour, a GPU 1.00, and memory nothing."""
     return Terms(rates=(rate("cpu", "0.05"), rate("memory", "0"), rate(GPU, "1"), *more_rates), **rules)
+
+
+def team(team_id):
+    """Stores a team with a rule for every cluster, which lets its members ask. The terms decide the rest."""
+    stored = Team.objects.create(pk=team_id, name=f"team-{team_id}")
+    OwnershipRule.objects.create(team=stored, namespace=stored.name, start=date(2026, 1, 1))
 
 
 class Life(NamedTuple):
