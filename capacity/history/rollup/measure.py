@@ -1,17 +1,17 @@
 """Spans to resource-seconds, for any stretch that ends no later than the cluster's last snapshot."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import pairwise
 
 from capacity.accounting.consumption import Consumption, NodeTime, Tenant, add_meters, chargeable
-from capacity.accounting.objects import Quota
+from capacity.accounting.objects import Node, Quota
 from capacity.accounting.quota import ceiling, pod_key
 from capacity.accounting.resources import CPU, Units, add_into, difference, to_units
 from capacity.history.models import Cluster
 from capacity.history.rollup.holdings import Profile, holdings
 from capacity.history.rollup.scene import Classed, Labelled, Scene, claim_size
-from capacity.history.rollup.timeline import Interval, Levels, Timeline
+from capacity.history.rollup.timeline import Interval, Levels, Timeline, exceeded, unused
 
 Ceilings = dict[str, Units]  # by `requests` or `limits`
 
@@ -61,40 +61,41 @@ class _Meter:
         """Idle and overcommit are taken node by node at each instant: one never offsets the other."""
         scene = self._scene
         levels = self._on_node.pop(name, None) or Levels()
-        versions = scene.nodes.get(name, Timeline())
-        # A missing allocatable is the capacity, as the API server would default it.
-        room = Timeline(
-            (start, end, (chargeable(node.capacity), chargeable(node.allocatable or node.capacity)))
-            for start, end, node in versions.versions
+        stretches = (
+            (first, last, (node, classed))
+            for start, end, node in scene.nodes.get(name, Timeline()).split(scene.start, scene.end)
+            for first, last, classed in scene.node_classes(name, start, end)
         )
-        for since, until, held in levels.steps(scene.start, scene.end):
-            for start, end, sizes in room.split(since, until):
-                if sizes is None and not held:
-                    continue
-                capacity, allocatable = sizes or ({}, {})
-                # Some virtual nodes offer more than their capacity. A node costs only the latter.
-                allocatable = {name: min(capacity.get(name, 0), most) for name, most in allocatable.items()}
-                for first, last, classed in scene.node_classes(name, start, end):
-                    nodes = self._nodes(classed)
-                    add_into(nodes.reserved, difference(capacity, allocatable), last - first)
-                    add_into(nodes.idle, _excess(allocatable, held), last - first)
-                    add_into(nodes.overcommit, _excess(held, allocatable), last - first)
+        for seconds, (node, classed), held in levels.seconds_by_level(stretches):
+            if node is None and not held:
+                continue
+            capacity, allocatable = _sizes(node) if node else ({}, {})
+            nodes = self._nodes(classed)
+            add_into(nodes.reserved, difference(capacity, allocatable), seconds)
+            add_into(nodes.idle, unused(allocatable, held, seconds))
+            add_into(nodes.overcommit, exceeded(allocatable, held))
 
     def _add_namespace(self, name: str, quotas: list[Interval[Quota]]) -> None:
         scene = self._scene
         levels = self._in_namespace.pop(name, None) or Levels()
         ceilings = Timeline(_ceilings(quotas))
-        exists = scene.namespaces.get(name, Timeline())
-        for since, until, held in levels.steps(scene.start, scene.end):
-            for start, end, labelled in scene.namespace_labels(name, since, until):
-                for first, last, hard in ceilings.split(start, end):
-                    for side, amounts in (hard or {}).items():
-                        unused = self._tenant(name, labelled).unused_quota
-                        add_into(unused.setdefault(side, {}), _excess(amounts, held), last - first)
-                # A budget runs for as long as the namespace is known to exist.
-                if seconds := sum(b - a for a, b, known in exists.split(start, end) if known or held):
-                    cpu_levels = self._tenant(name, labelled).cpu_levels
-                    cpu_levels[held.get(CPU, 0)] = cpu_levels.get(held.get(CPU, 0), 0) + seconds
+        stretches = (
+            (first, last, (known, labelled, hard or {}))
+            for since, until, known in scene.namespaces.get(name, Timeline()).split(scene.start, scene.end)
+            for start, end, labelled in scene.namespace_labels(name, since, until)
+            for first, last, hard in ceilings.split(start, end)
+        )
+        for seconds, (known, labelled, hard), held in levels.seconds_by_level(stretches):
+            cpu = dict(held.get(CPU, {}))
+            if known:  # a budget also runs while a namespace holds nothing, for as long as it exists
+                cpu[0] = seconds - sum(cpu.values())
+            if not cpu and not hard:
+                continue
+            tenant = self._tenant(name, labelled)
+            for level, time in cpu.items():
+                if time:
+                    tenant.cpu_levels[level] = tenant.cpu_levels.get(level, 0) + time
+            add_meters(tenant.unused_quota, {side: unused(hard[side], held, seconds) for side in hard})
 
     def _tenant(self, namespace: str, labelled: Labelled) -> Tenant:
         if labelled.id not in self._used.tenants:
@@ -107,8 +108,11 @@ class _Meter:
         return self._used.nodes[classed.id]
 
 
-def _excess(amounts: Mapping[str, int], over: Mapping[str, int]) -> Units:
-    return {name: left for name, amount in amounts.items() if (left := amount - over.get(name, 0)) > 0}
+def _sizes(node: Node) -> tuple[Units, Units]:
+    """Capacity and allocatable. The latter defaults to the former, and a node never costs more than that."""
+    capacity = chargeable(node.capacity)
+    allocatable = node.allocatable or capacity
+    return capacity, {name: min(amount, allocatable.get(name, 0)) for name, amount in capacity.items()}
 
 
 def _ceilings(quotas: list[Interval[Quota]]) -> Iterator[Interval[Ceilings]]:

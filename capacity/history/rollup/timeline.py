@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Generic, TypeVar
 
-from capacity.accounting.resources import add_into
-
 T = TypeVar("T")
 Interval = tuple[int, int, T]  # start, end (excluded), value
+Histograms = dict[str, dict[int, int]]  # by resource, the seconds spent at each level above zero
 
 
 class Timeline(Generic[T]):
@@ -54,14 +53,37 @@ class Levels:
         self._changes[start, key] += 1
         self._changes[end, key] -= 1
 
-    def steps(self, start: int, end: int) -> Iterator[Interval[dict[str, int]]]:
-        """Covers a stretch that holds all the others. One dict is reused, so read it before going on."""
-        level: dict[str, int] = {}
-        for (at, key), times in sorted(self._changes.items()):
-            if at > start:
-                yield start, at, level
-                start = at
-            if at < end:
-                add_into(level, self._amounts[key], times)
-        if start < end:
-            yield start, end, level
+    def seconds_by_level(self, stretches: Iterable[Interval[T]]) -> Iterator[tuple[int, T, Histograms]]:
+        """For each of some stretches that adjoin and hold all the amounts: its seconds, value and levels."""
+        changes = sorted(self._changes.items(), reverse=True)
+        levels: dict[str, int] = defaultdict(int)
+        for start, end, value in stretches:
+            seconds: Histograms = defaultdict(lambda: defaultdict(int))
+            since: dict[str, int] = {}
+            while changes and changes[-1][0][0] < end:
+                (at, key), times = changes.pop()
+                for name, amount in self._amounts[key].items():
+                    if levels[name] and (lasted := at - since.get(name, start)):
+                        seconds[name][levels[name]] += lasted
+                    levels[name] += amount * times
+                    since[name] = at
+            for name, level in levels.items():
+                if level:
+                    seconds[name][level] += end - since.get(name, start)
+            yield end - start, value, seconds
+
+
+def unused(limits: Mapping[str, int], levels: Histograms, seconds: int) -> dict[str, int]:
+    """The sum over each second of how far a resource's level was below its limit."""
+    return {
+        name: limit * seconds - sum(min(level, limit) * time for level, time in levels.get(name, {}).items())
+        for name, limit in limits.items()
+    }
+
+
+def exceeded(limits: Mapping[str, int], levels: Histograms) -> dict[str, int]:
+    """The sum over each second of how far a resource's level was above its limit."""
+    return {
+        name: sum(max(0, level - limits.get(name, 0)) * time for level, time in times.items())
+        for name, times in levels.items()
+    }
