@@ -1,6 +1,7 @@
 """One cluster's costs in one calendar month, or a part of it: the unit that is rounded."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
 from typing import NamedTuple
@@ -25,17 +26,22 @@ class Day(NamedTuple):
     ledger: Ledger
 
 
+@dataclass(frozen=True, eq=False)
+class Folio:
+    """All that a book is made from. The past does not change, so opening it again gives the same book."""
+
+    cluster: Cluster
+    month: date
+    period: Stretch
+    terms: Terms
+    sharing: Sharing
+
+
 class Book:
-    def __init__(
-        self,
-        cluster: Cluster,
-        month: date,
-        period: Stretch,
-        terms: Terms,
-        sharing: Sharing,
-    ) -> None:
+    def __init__(self, folio: Folio) -> None:
+        cluster, month, period, terms = folio.cluster, folio.month, folio.period, folio.terms
         self.cluster, self.month, self.period = cluster, month, period
-        self._terms, self._sharing = terms, sharing
+        self._terms, self._sharing = terms, folio.sharing
         self._whole = month_bounds(month, reporting_zone())
         invoice = next((i for i in terms.invoices if (i.cluster, i.month) == (cluster.name, month)), None)
         self.reader = Reader(

@@ -19,11 +19,14 @@ from capacity.pricing.ledger import Sharing
 from capacity.pricing.lines import CLUSTER_LINES, Line, Unpriced
 from capacity.pricing.money import cent_of, from_cents, priced_unit, to_fine, to_hours
 from capacity.pricing.terms import Terms
-from capacity.reports.chargeback.books import Book
+from capacity.reports.chargeback.books import Book, Folio
 from capacity.reports.chargeback.coverage import Coverage, coverage_of
 from capacity.reports.chargeback.grouping import Entry, account_values, lines_of
 from capacity.reports.chargeback.query import ACCOUNT_KEYS, CostQuery, CostQueryError
 from capacity.reports.scope import visible_clusters
+
+# Books beyond this much are opened again when their days or pods are wanted, and not held meanwhile.
+MOST_ACCOUNT_DAYS = 20_000
 
 _UNSEEN = {
     "Node": "no nodes have been read, so its cost is unknown and __overcommit__ offsets every request.",
@@ -69,12 +72,13 @@ class Chargeback:
         self._viewer = viewer
         self._clusters = clusters
         self._entries: list[Entry] = []
+        self._account_days = 0
         self._unpriced: Counter[tuple[str, str]] = Counter()
         self._other_zones: dict[str, set[str]] = defaultdict(set)
         sharing = Sharing(query.idle == "share", query.idle == "share" and query.idle_by_node)
         for cluster in clusters:
             for month, period in months(*self._billable(cluster, terms), reporting_zone()):
-                self._enter(Book(cluster, month, period, terms, sharing))
+                self._enter(Folio(cluster, month, period, terms, sharing))
 
     def asking(self, **changes: Any) -> "Chargeback":
         """Another question, about the same snapshots and under the same terms and scope."""
@@ -145,7 +149,7 @@ class Chargeback:
         granted = {
             g.cluster_id for g in self._viewer.grants if g.cluster_id is not None or g.namespace is None
         }
-        granted |= {entry.book.cluster.pk for entry in self._entries}
+        granted |= {entry.folio.cluster.pk for entry in self._entries}
         return [cluster for cluster in self._clusters if None in granted or cluster.pk in granted]
 
     def _billable(self, cluster: Cluster, terms: Terms) -> Stretch:
@@ -160,15 +164,18 @@ class Chargeback:
         bounds = Stretch(month_bounds(min(dated), zone).start, month_bounds(max(dated), zone).end)
         return bounds.within(self.query.start, self.query.end)
 
-    def _enter(self, book: Book) -> None:
-        cluster = book.cluster
+    def _enter(self, folio: Folio) -> None:
+        cluster, book = folio.cluster, Book(folio)
+        self._account_days += sum(len(day.ledger.costs) for day in book.days)
+        kept = book if self._account_days <= MOST_ACCOUNT_DAYS else None
         cents = {account: each for account, each in book.cents().items() if self._shows(cluster, account)}
         costs: dict[Account, Costs] = {account: {} for account in cents}
         for accounts in (book.opening, *(day.ledger.costs for day in book.days)):
             for account in accounts.keys() & cents.keys():
                 add_all(costs[account], accounts[account])
         for account, items in costs.items():
-            self._entries.append(Entry(book, account, cents[account], figures_of(items)))
+            figures = figures_of(items, detail=self.query.detail)
+            self._entries.append(Entry(folio, kept, account, cents[account], figures))
             for item, quantity in items.items():
                 if item.price is None and account.namespace not in CLUSTER_LINES:
                     self._unpriced[cluster.name, item.resource] += quantity

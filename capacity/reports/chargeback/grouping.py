@@ -12,7 +12,7 @@ from capacity.pricing.figures import Figures, Heading, figures_of, line_of
 from capacity.pricing.lines import CLUSTER_LINES, UNALLOCATED, Line
 from capacity.pricing.money import cent_of
 from capacity.pricing.rounding import ColumnRounder, round_tree
-from capacity.reports.chargeback.books import Book
+from capacity.reports.chargeback.books import Book, Folio
 from capacity.reports.chargeback.parts import parts_of
 from capacity.reports.chargeback.query import CostQuery
 from capacity.reports.chargeback.spool import Key, Spool
@@ -21,7 +21,8 @@ from capacity.reports.chargeback.spool import Key, Spool
 class Entry(NamedTuple):
     """An account of one book that the viewer may see and the question asks for."""
 
-    book: Book
+    folio: Folio
+    book: Book | None  # None where it was too large to keep
     account: Account
     cents: int
     figures: Figures
@@ -77,10 +78,10 @@ def _rows(entries: Sequence[Entry], query: CostQuery, cent: int) -> Iterator[tup
             if (entry := entries[path[0]]) is not current:
                 current = entry
                 columns = ColumnRounder(entry.cents, (each.amounts for _, each in next(ahead)[1]), cent)
-                named = account_values(entry.book.cluster.name, entry.account)
-            row = _Row(figures, columns.divide(cents, figures.amounts), entry.book.cluster.name)
+                named = account_values(entry.folio.cluster.name, entry.account)
+            row = _Row(figures, columns.divide(cents, figures.amounts), entry.folio.cluster.name)
             named.update(zip(keys, path[1:], strict=False))
-            period = _period(query, entry.book, path[-1])
+            period = _period(query, entry.folio, path[-1])
             if entry.account.namespace in CLUSTER_LINES:
                 clusters = (named["cluster"],) if "cluster" in query.group_by else ()
                 yield (CLUSTER_LINES.index(entry.account.namespace) + 1, clusters, *period), row
@@ -91,20 +92,20 @@ def _rows(entries: Sequence[Entry], query: CostQuery, cent: int) -> Iterator[tup
 def _leaves(entries: Sequence[Entry], query: CostQuery) -> Iterator[tuple[Key, Figures]]:
     """Each has the path (entry, values of the pod keys..., day if asked for)."""
     keys = query.pod_keys
-    if not keys and query.step != "day" and not query.detail:
+    if not keys and query.step != "day":
         yield from (((index,), entry.figures) for index, entry in enumerate(entries))
         return
-    books: dict[Book, dict[Account, int]] = {}
+    books: dict[tuple[Folio, Book | None], dict[Account, int]] = {}
     for index, entry in enumerate(entries):
-        books.setdefault(entry.book, {})[entry.account] = index
-    for book, indexes in books.items():
-        for account, values, at, costs in parts_of(book, indexes, keys):
+        books.setdefault((entry.folio, entry.book), {})[entry.account] = index
+    for (folio, book), indexes in books.items():
+        for account, values, at, costs in parts_of(book or Book(folio), indexes, keys):
             day = (at,) if query.step == "day" else ()
             yield (indexes[account], *values, *day), figures_of(costs, detail=query.detail)
 
 
-def _period(query: CostQuery, book: Book, at: int) -> Stretch:
+def _period(query: CostQuery, folio: Folio, at: int) -> Stretch:
     if query.step == "day":
         zone = reporting_zone()
         return day_bounds(day_of(at, zone), zone).within(query.start, query.end)
-    return book.period if query.step == "month" else Stretch(query.start, query.end)
+    return folio.period if query.step == "month" else Stretch(query.start, query.end)

@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from accounts.viewer import OPERATOR
 from capacity.reports.ask import all_reports, ask, parse_query
-from capacity.reports.chargeback import spool
+from capacity.reports.chargeback import calculation, spool
 from capacity.reports.files import formats_of
 from tests.reports.chargeback.world import DAY, World, terms
 
@@ -44,6 +44,7 @@ def test_lines_that_went_through_a_file_equal_those_that_did_not(monkeypatch):
     world = cluster_of(300)
     in_memory = list(world.costs(terms(), group_by=("pod",)).lines())
     monkeypatch.setattr(spool, "IN_MEMORY", 2)  # more runs than one merge takes
+    monkeypatch.setattr(calculation, "MOST_ACCOUNT_DAYS", 0)
     assert list(world.costs(terms(), group_by=("pod",)).lines()) == in_memory
     assert len(in_memory) == 301
 
