@@ -38,7 +38,7 @@ def names_a_source(args: argparse.Namespace) -> bool:
 
 def find_source(args: argparse.Namespace, name: str | None) -> "tuple[Cluster | None, Source | None]":
     """The stored cluster that the flags mean, if there is one, and its source with the flags laid over it."""
-    from capacity.collection.clusters import Source, cluster_using, is_connected
+    from capacity.collection.clusters import Source, cluster_behind, cluster_using, is_connected
     from capacity.history.models import Cluster
     from capacity.kube.live import discover
 
@@ -48,7 +48,7 @@ def find_source(args: argparse.Namespace, name: str | None) -> "tuple[Cluster | 
         connection = stored.connection
     elif found := discover(args.kubeconfig or (stored and stored.connection.kubeconfig), args.context):
         connection = found
-        cluster = cluster if name else cluster_using(found)
+        cluster = cluster if name else cluster_using(found) or cluster_behind(found)
     else:
         connected = [] if name else list(filter(is_connected, Cluster.objects.all()))
         if len(connected) > 1:

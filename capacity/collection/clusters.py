@@ -9,7 +9,9 @@ from django.db import IntegrityError, transaction
 
 from capacity.errors import UllageError
 from capacity.history.models import Cluster
-from capacity.kube.live import Connection
+from capacity.kube.errors import KubeError
+from capacity.kube.live import Client, Connection, Patience
+from capacity.kube.live.identity import cluster_uid
 
 _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
 
@@ -48,6 +50,28 @@ def cluster_using(connection: Connection) -> Cluster | None:
     return next(filter(is_connected, same), None)
 
 
+def cluster_behind(connection: Connection) -> Cluster | None:
+    """Asks the server who it is, so that a moved or renamed kubeconfig does not start a second history."""
+    followed = Cluster.objects.exclude(uid="").exclude(state=Cluster.State.IMPORTED)
+    if not followed.exists():
+        return None
+    try:
+        with Client(connection, Patience(total=10, retries=0)) as client:
+            return followed.filter(uid=cluster_uid(client)).order_by("state", "id").first()
+    except KubeError:
+        return None  # the first snapshot reports it
+
+
+def twins_of(cluster: Cluster, uid: str, namespaces: Sequence[str]) -> list[Cluster]:
+    """Other names under which some of the same pods are being collected."""
+    same = Cluster.objects.filter(uid=uid, state=Cluster.State.ACTIVE).exclude(uid="").exclude(id=cluster.id)
+    return [
+        twin
+        for twin in same
+        if not (namespaces and twin.namespaces) or set(namespaces) & set(twin.namespaces)
+    ]
+
+
 def cluster_get_or_create(name: str) -> tuple[Cluster, bool]:
     return Cluster.objects.get_or_create(name=_checked(name))
 
@@ -62,6 +86,7 @@ def cluster_connect(cluster: Cluster, source: Source) -> None:
         namespaces=sorted(set(source.namespaces)),
         kubelet_socket=source.socket,
         kubelet_node=source.node,
+        last_attempt=None,  # try it at once
     )
 
 

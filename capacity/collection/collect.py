@@ -6,15 +6,16 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db import Error
-from django.db.models import F, Q, QuerySet
+from django.db import Error, InterfaceError, OperationalError
+from django.db.models import F
 
 from capacity.accounting.snapshot import Notice, Snapshot
 from capacity.collection.chores import after_snapshot
-from capacity.collection.clusters import Source
+from capacity.collection.clusters import Source, twins_of
+from capacity.collection.due import due_clusters, start_attempt
 from capacity.errors import UllageError
 from capacity.history.errors import ClusterBusy
-from capacity.history.lease import cluster_lease
+from capacity.history.lease import attended_transaction, cluster_lease
 from capacity.history.models import Cluster
 from capacity.history.record import Recorded, record_snapshot
 from capacity.kube.live import Client
@@ -42,21 +43,14 @@ def collect_now(cluster: Cluster, source: Source) -> Collected:
     return collected
 
 
-def due_clusters() -> QuerySet[Cluster]:
-    now = int(time.time())
-    # An attempt dated in the future was made before the clock stepped back.
-    recent = Q(last_attempt__gt=now - settings.ULLAGE_SNAPSHOT_INTERVAL, last_attempt__lte=now)
-    return Cluster.objects.filter(state=Cluster.State.ACTIVE).exclude(recent)
-
-
 def collect_if_due(cluster_id: int) -> None:
     """Does nothing when asked twice or late. A failure is kept on the cluster, for the pages to show."""
-    due = due_clusters().filter(id=cluster_id)
-    if (cluster := due.first()) is None:
+    if (cluster := due_clusters().filter(id=cluster_id).first()) is None:
         return
+    last_attempt = cluster.last_attempt
     try:
         with cluster_lease(cluster) as lease:
-            if not due.update(last_attempt=int(time.time())):
+            if not start_attempt(cluster, after=last_attempt):
                 return
             try:
                 collected = _collect(cluster, Source.of(cluster), lease, needs_kubelet=False)
@@ -89,7 +83,9 @@ def _collect(cluster: Cluster, source: Source, lease: str, *, needs_kubelet: boo
             if needs_kubelet:
                 raise
             snapshot.notices.append(Notice(str(error)))
-    recorded = record_snapshot(cluster, snapshot, lease=lease)
+    snapshot.notices += _twin_notices(cluster, snapshot, source)
+    with attended_transaction():
+        recorded = record_snapshot(cluster, snapshot, lease=lease)
     return Collected(snapshot.at, snapshot.mode, snapshot.coverage, recorded, time.monotonic() - started)
 
 
@@ -104,10 +100,26 @@ def _read(client: Client, cluster: Cluster, source: Source) -> Snapshot:
     )
 
 
+def _twin_notices(cluster: Cluster, snapshot: Snapshot, source: Source) -> list[Notice]:
+    return [
+        Notice(
+            f"The same cluster is also followed as {twin.name!r}, so overall totals count it twice. "
+            "Stop following one of them with `ullage cluster remove`."
+        )
+        for twin in twins_of(cluster, snapshot.cluster_uid, source.namespaces)
+    ]
+
+
 def _note_failure(cluster: Cluster, lease: str, error: Exception) -> None:
     if isinstance(error, UllageError):
         message = str(error)
         log.warning("No snapshot of %s: %s", cluster.name, message)
+    elif isinstance(error, OperationalError | InterfaceError):
+        # The driver's words may name a host, so only the log has them.
+        message = "The database could not store the snapshot. Check that it is up and that its disk has room."
+        log.warning(
+            "No snapshot of %s: %s (%s)", cluster.name, message, str(error).strip().partition("\n")[0]
+        )
     else:
         message = f"An unexpected {type(error).__name__} stopped the snapshot. The log has the details."
         log.error("No snapshot of %s", cluster.name, exc_info=error)

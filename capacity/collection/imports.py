@@ -6,7 +6,7 @@ from capacity.accounting.snapshot import Snapshot
 from capacity.collection.chores import after_snapshot
 from capacity.collection.clusters import cluster_discard_if_empty, cluster_get_or_create
 from capacity.collection.collect import WAIT_SECONDS
-from capacity.history.lease import cluster_lease
+from capacity.history.lease import attended_transaction, cluster_lease
 from capacity.history.models import Cluster
 from capacity.history.record import Recorded, record_snapshot
 
@@ -19,7 +19,8 @@ def store_import(cluster_name: str, snapshot: Snapshot, *, is_now: bool) -> Reco
             if is_now and snapshot.at <= (cluster.last_snapshot or 0) <= time.time():
                 time.sleep(1 - time.time() % 1)  # history counts whole seconds
                 snapshot.at = int(time.time())
-            recorded = record_snapshot(cluster, snapshot, lease=lease)
+            with attended_transaction():
+                recorded = record_snapshot(cluster, snapshot, lease=lease)
     except BaseException:
         if is_new:
             cluster_discard_if_empty(cluster)

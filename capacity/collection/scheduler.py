@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from django.db import Error, connection
 
-from capacity.collection.collect import collect_if_due, due_clusters
+from capacity.collection.collect import collect_if_due
+from capacity.collection.due import due_clusters
 
 log = logging.getLogger(__name__)
 

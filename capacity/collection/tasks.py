@@ -3,7 +3,8 @@
 from celery import shared_task
 from django.conf import settings
 
-from capacity.collection.collect import collect_if_due, due_clusters
+from capacity.collection.collect import collect_if_due
+from capacity.collection.due import due_clusters
 
 
 @shared_task(name="ullage.schedule")

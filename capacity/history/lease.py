@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from django.db import Error, connection
+from django.db import Error, connection, transaction
 from django.db.models import Q
 
 from capacity.history.errors import ClusterBusy
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 # Short, so that a killed worker's cluster is picked up while its events can still be replayed.
 LEASE_SECONDS = 20
 _RENEW_SECONDS = 5
+SILENT_SECONDS = 60
 
 
 @contextmanager
@@ -46,12 +47,33 @@ def cluster_lease(cluster: Cluster, *, wait: float = 0) -> Iterator[str]:
             )
 
 
-def _take(cluster_id: int, holder: str) -> bool:
+def lease_is_free() -> Q:
     now = int(time.time())
     # A lease that ends further ahead than any can was written before the clock stepped back.
-    is_free = Q(lease_expires__lt=now) | Q(lease_expires__gt=now + 2 * LEASE_SECONDS)
-    free = Cluster.objects.filter(is_free, id=cluster_id)
-    return bool(free.update(lease_holder=holder, lease_expires=now + LEASE_SECONDS))
+    return Q(lease_expires__lt=now) | Q(lease_expires__gt=now + 2 * LEASE_SECONDS)
+
+
+@contextmanager
+def attended_transaction() -> Iterator[None]:
+    """A transaction that Postgres ends if its client falls silent.
+
+    A worker whose machine dies closes no connection, and its locks would otherwise stay for hours.
+    """
+    with transaction.atomic():
+        if connection.vendor == "postgresql":
+            with connection.cursor() as cursor:
+                cursor.execute(f"SET LOCAL idle_in_transaction_session_timeout = '{SILENT_SECONDS}s'")
+        yield
+
+
+def _take(cluster_id: int, holder: str) -> bool:
+    with attended_transaction():
+        # A row that is locked is being written, and waiting for it would tie up this worker too.
+        rows = Cluster.objects.select_for_update(skip_locked=True, no_key=True)
+        if not rows.filter(lease_is_free(), id=cluster_id).values_list("id"):
+            return False
+        expires = int(time.time()) + LEASE_SECONDS
+        return bool(Cluster.objects.filter(id=cluster_id).update(lease_holder=holder, lease_expires=expires))
 
 
 def _renew(cluster_id: int, holder: str, done: threading.Event) -> None:

@@ -38,7 +38,7 @@ class Deployment:
         """Returns once that many snapshots, all taken from now on, are stored."""
         seen = int(time.time())
         for _ in range(snapshots):
-            wait_for(lambda seen=seen: (self.ledger.last_snapshot or 0) > seen, "a snapshot")
+            wait_for(lambda seen=seen: (self.ledger.last_snapshot or 0) > seen, "a snapshot", 150)
             seen = self.ledger.last_snapshot
 
     def finish(self, churn):

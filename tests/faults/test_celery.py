@@ -1,5 +1,8 @@
 """Faults of Celery, Redis and Postgres, under churn."""
 
+import os
+import signal
+
 import pytest
 from celery import Celery
 
@@ -42,6 +45,19 @@ def test_one_of_two_workers_is_killed_in_mid_write(stack, churn):
     stack.finish(churn)
 
 
+def test_a_worker_that_freezes_in_mid_write_does_not_keep_its_locks(stack, churn):
+    frozen = stack.worker()
+    stack.celery("beat")
+    stack.collects()
+    with stack.in_mid_write():
+        os.killpg(frozen.popen.pid, signal.SIGSTOP)
+    stack.worker()
+    stack.collects()
+    os.killpg(frozen.popen.pid, signal.SIGCONT)
+    stack.collects(3)
+    stack.finish(churn)
+
+
 def test_a_task_is_delivered_many_times_and_late(stack, redis, churn):
     stack.installation.env["ULLAGE_SNAPSHOT_INTERVAL"] = "3600"
     (cluster_id,) = stack.ledger.cluster("id")
@@ -54,8 +70,6 @@ def test_a_task_is_delivered_many_times_and_late(stack, redis, churn):
             wait_for(lambda: sum(worker.output.count("succeeded") for worker in workers) == done, "the tasks")
 
         workers = [stack.worker(), stack.worker()]
-        stack.query("UPDATE history_cluster SET last_attempt = NULL RETURNING id")
-        stack.proxy.requests.clear()
         deliver(8)
         before = stack.ledger.contents()
         churn.go_on()
