@@ -1,10 +1,12 @@
-"""Exclusive against shared CPU, over time."""
+"""Exclusive against shared CPU, over time, and how much of it kubelets have confirmed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from capacity.accounting.resources import CPU, from_milli
 from capacity.accounting.tally import Tally
 from capacity.history.read import ClusterView
+from capacity.web.bars import Segment
 from capacity.web.charts import Chart, Series
 
 DAYS = 30
@@ -17,22 +19,41 @@ _PARTS: tuple[tuple[str, str, Callable[[Tally], int]], ...] = (
 )
 
 
-def split_chart(view: ClusterView) -> Chart | None:
-    """The sum of what the view shows. None until there are two instants to draw between."""
-    since = view.at - DAYS * 86400
+class Split(NamedTuple):
+    total: Tally
+    bar: list[Segment]
+    chart: Chart | None  # None until there are two instants to draw between
+
+
+def split_of(views: Sequence[ClusterView]) -> Split:
+    """The sum of what the views show."""
+    total = Tally()
+    for view in views:
+        total.add(view.tally())
+    bar = [Segment(name, from_milli(part(total)), colour) for name, colour, part in _PARTS if part(total)]
+    return Split(total, bar, _chart(views) if views else None)
+
+
+def _chart(views: Sequence[ClusterView]) -> Chart | None:
+    end = max(view.at for view in views)
     trends = [
-        dict(view.trend(name, since)) for name in ([""] if view.namespaces is None else view.namespaces)
+        dict(view.trend(name, end - DAYS * 86400))
+        for view in views
+        for name in ([""] if view.namespaces is None else view.namespaces)
     ]
-    instants = sorted({view.at}.union(*trends))
-    if len(instants) < 2:
+    # A trend keeps only an hour's last change, so the instant itself is read apart.
+    instants = sorted(set().union(*trends) - {end})
+    if not instants:
         return None
     latest, points = [Tally() for _ in trends], []
     for instant in instants:
         latest = [trend.get(instant, last) for trend, last in zip(trends, latest, strict=True)]
         points.append(latest)
+    points.append([view.tally() for view in views])
     series = [
         Series(name, [from_milli(sum(map(part, tallies))) for tallies in points], "area", colour)
         for name, colour, part in _PARTS
     ]
     shown = [each for each in series if any(each.values)] or series[-1:]
-    return Chart("Requested CPU, exclusive and shared", instants, shown, CPU, stacked=True, stepped=True)
+    title = "Requested CPU, exclusive and shared"
+    return Chart(title, [*instants, end], shown, CPU, stacked=True, stepped=True)
