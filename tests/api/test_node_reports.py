@@ -34,9 +34,9 @@ def test_a_report_reaches_the_next_snapshot(lab, agent):
     assert rows("cpus")[0]["init_held_cpu_ids"] == [3, 11]
 
 
-def test_a_heartbeat_costs_two_queries(lab, agent, django_assert_max_num_queries):
+def test_a_heartbeat_costs_three_queries(lab, agent, django_assert_max_num_queries):
     post(agent, dump_report(lab.just_taken(taken=int(time.time()) - 5)))
-    with django_assert_max_num_queries(2):
+    with django_assert_max_num_queries(3):
         assert post(agent, dump_report(lab.just_taken())).status_code == 204
 
 

@@ -1,7 +1,6 @@
 """Takes the reports that agents post, and those that come with a snapshot."""
 
-from django.db import IntegrityError, transaction
-from django.db.models import Q
+from django.db import connection
 from msgspec.structs import replace
 
 from capacity.accounting.node_report import NodeReport
@@ -13,6 +12,23 @@ from capacity.history.nodes.models import LatestReport, pack, unpack
 # The agent sets its clock by the server's answer, so these allow only for delay and rounding.
 MAX_AGE = 60
 MAX_AHEAD = 5
+
+# Every node runs these two each minute, and building them through the ORM took longer than all the rest.
+_NODE_EXISTS = f"""
+    SELECT 1 FROM {ObjectSpan._meta.db_table}
+    WHERE cluster_id = %s AND kind = 'Node' AND namespace = '' AND name = %s AND "end" IS NULL
+"""
+# One statement checks and writes, so of two copies that race only one wins. A stored time that lies
+# ahead means that this server's clock was set back.
+_STORE = f"""
+    INSERT INTO {LatestReport._meta.db_table} AS latest
+        (cluster_id, node, digest, content, taken, heard, is_posted, joined)
+    VALUES (%s, %s, %s, %s, %s, %s, TRUE, '')
+    ON CONFLICT (cluster_id, node) DO UPDATE SET
+        content = CASE WHEN latest.digest = excluded.digest THEN latest.content ELSE excluded.content END,
+        digest = excluded.digest, taken = excluded.taken, heard = excluded.heard, is_posted = TRUE
+    WHERE latest.taken < excluded.taken OR NOT latest.is_posted OR latest.taken > %s
+"""
 
 
 class ReportRefused(UllageError):
@@ -28,30 +44,20 @@ def receive_report(cluster_id: int, report: NodeReport, *, now: int) -> None:
             f"The report is dated {abs(age)} s {'before' if age > 0 else 'after'} this server's time: it is "
             "a replay, or a clock is wrong. Send a new one, dated by the `Date` header of this answer."
         )
-    content, digest = pack(report)
-    stored = LatestReport.objects.filter(cluster_id=cluster_id, node=report.node)
-    # One statement checks and writes, so of two copies that race only one wins. A stored time that
-    # lies ahead means that this server's clock was set back.
-    older = stored.filter(Q(taken__lt=report.taken) | Q(is_posted=False) | Q(taken__gt=now + MAX_AGE))
-    times = {"taken": report.taken, "heard": now, "is_posted": True}
-    if older.filter(digest=digest).update(**times) or older.update(content=content, digest=digest, **times):
-        return
     if not _may_have_node(cluster_id, report.node):
         raise ReportRefused(
             f"The token is for cluster {Cluster.objects.get(pk=cluster_id).name}, whose last snapshot has no "
             f"node {report.node}. A new node is accepted after the next snapshot; otherwise check --node, "
             "and that the token is its cluster's."
         )
-    try:
-        with transaction.atomic():
-            LatestReport.objects.create(
-                cluster_id=cluster_id, node=report.node, content=content, digest=digest, **times
+    content, digest = pack(report)
+    with connection.cursor() as cursor:
+        cursor.execute(_STORE, [cluster_id, report.node, digest, content, report.taken, now, now + MAX_AGE])
+        if cursor.rowcount == 0:
+            raise ReportRefused(
+                f"Node {report.node} already has a report that is as new, so this one is a replay. "
+                "If this goes on, check that no two agents use the same --node."
             )
-    except IntegrityError:
-        raise ReportRefused(
-            f"Node {report.node} already has a report that is as new, so this one is a replay. "
-            "If this goes on, check that no two agents use the same --node."
-        ) from None
 
 
 def take_carried(cluster: Cluster, snapshot: Snapshot) -> list[Notice]:
@@ -83,6 +89,9 @@ def _take_one(cluster: Cluster, snapshot: Snapshot, report: NodeReport) -> str:
 
 def _may_have_node(cluster_id: int, node: str) -> bool:
     """True also while no Node is known: before the first snapshot, or without the right to list them."""
+    with connection.cursor() as cursor:
+        cursor.execute(_NODE_EXISTS, [cluster_id, node])
+        if cursor.fetchone():
+            return True
     nodes = ObjectSpan.objects.filter(cluster_id=cluster_id, kind="Node").current()
-    pods = PodSpan.objects.filter(cluster_id=cluster_id, node=node).current()
-    return nodes.filter(namespace="", name=node).exists() or pods.exists() or not nodes.exists()
+    return PodSpan.objects.filter(cluster_id=cluster_id, node=node).current().exists() or not nodes.exists()
