@@ -47,10 +47,10 @@ class World:
         # Early enough to hold the end of a month that can be closed.
         self.start = self.handover - (self.handover_day.day + 1) * DAY
         self.before, self.after = self.handover - 2 * 3600, self.handover + 2 * 3600
-        self.shop, self.rivals = Team.objects.create(name="shop"), Team.objects.create(name="rivals")
+        self.rivals, self.shop = Team.objects.create(name="rivals"), Team.objects.create(name="shop")
         self.cluster = Cluster.objects.create(name="prod")
-        self.own("shop", self.shop)
         self.own("*", self.rivals, labels="owner=rival-label", cost_center="rival-centre")
+        self.own("shop", self.shop)
         self.own("handed-over", self.shop, end=self.handover_day)
         self.own("handed-over", self.rivals, start=self.handover_day)
         self.own("taken-over", self.rivals, end=self.handover_day)

@@ -1,0 +1,45 @@
+"""One stored record of every kind for `tests.scope.world`, each about the other team wherever it can be."""
+
+from datetime import timedelta
+from decimal import Decimal
+
+from accounts import teams, tokens
+from accounts.models import GroupMapping
+from accounts.viewer import OPERATOR
+from capacity.billing import models as billing
+from capacity.billing.services import entry_save
+from capacity.history.models import Cluster
+from capacity.reports.plans.saved import save_sizes
+from capacity.reports.statements.closing import close_month
+from tests.accounts.fixtures import make_user
+
+# Only administrators may learn these.
+PRIVATE = ("private-user", "private-token", "private-group", "private-kubeconfig")
+
+
+def add_records(world):
+    owner = make_user("private-user", [world.rivals])
+    tokens.create_token(
+        OPERATOR, name="private-token", role="viewer", owner=owner, namespaces=["rival-alpha"]
+    )
+    teams.save_mapping(OPERATOR, GroupMapping(), group="private-group", teams=[world.rivals])
+    Cluster.objects.update(
+        kubeconfig="/private-kubeconfig", last_error="Cannot list rival-alpha.", failures=1
+    )
+    save_sizes(OPERATOR, "standard", {"node": "shared-1"})
+
+    world.closed_month = (world.handover_day.replace(day=1) - timedelta(days=1)).replace(day=1)
+    cluster, pool = world.cluster, "pool=rival-pool"
+    for entry in (
+        billing.Rate(resource="cpu", price=Decimal("1.7"), per="hour"),
+        billing.NodePrice(node_labels=pool, price=Decimal(9), per="hour", ratio="cpu=1,memory=1"),
+        billing.StaticNodes(node_labels=pool),
+        billing.SharedNamespace(namespace="rival-tools"),
+        billing.FixedSum(name="Support", amount=Decimal(100), cluster=cluster),
+        billing.Markup(percent=Decimal(5)),
+        billing.QuotaTag(namespace="rival-alpha"),
+        billing.PoolBudget(cluster=cluster, namespace="rival-beta", cpu=Decimal(20)),
+        billing.Invoice(cluster=cluster, month=world.closed_month, amount=Decimal("98765.43")),
+    ):
+        entry_save(entry, actor=OPERATOR)
+    close_month(world.closed_month, actor=OPERATOR, acknowledge=("gaps", "estimates", "unpriced"))
