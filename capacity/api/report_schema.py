@@ -1,6 +1,6 @@
 """A report's part of the OpenAPI schema, made from its columns and options."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -53,6 +53,10 @@ def describe(report: Report) -> Any:
     )
 
 
+def row_serializer(name: str, columns: Iterable[Column]) -> type[serializers.Serializer]:
+    return _serializer(name, {column.name: _field(column) for column in columns})
+
+
 def _parameter(option: Option) -> OpenApiParameter:
     return OpenApiParameter(
         option.name,
@@ -66,7 +70,7 @@ def _parameter(option: Option) -> OpenApiParameter:
 
 def _page(report: Report) -> type[serializers.Serializer]:
     name = report.name.title().replace("-", "")
-    row = _serializer(f"{name}Row", {column.name: _field(column) for column in report.columns})
+    row = row_serializer(f"{name}Row", report.columns)
     members = {
         "count": serializers.IntegerField(help_text="Rows on all pages."),
         "next": serializers.CharField(allow_null=True, help_text="Reads the same instant as this page."),
