@@ -17,8 +17,12 @@ class UsageError(Exception):
     """The flags do not go together. Exits with 2."""
 
 
+def printable(text: str) -> str:
+    return _CONTROL.sub("?", text)
+
+
 def say(message: str) -> None:
-    print(_CONTROL.sub("?", message), file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:
@@ -49,7 +53,7 @@ def print_table(
 ) -> None:
     """Plain columns, never cut or wrapped, as kubectl prints them. `right` aligns columns by index."""
     lines = [[header.upper() for header in headers]]
-    lines += [["-" if cell in (None, "") else _CONTROL.sub("?", str(cell)) for cell in row] for row in rows]
+    lines += [["-" if cell in (None, "") else printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         cells = (
@@ -59,7 +63,7 @@ def print_table(
         print("  ".join(cells).rstrip())
 
 
-def write_chunks(chunks: Iterable[bytes], path: Path | None) -> None:
+def write_chunks(chunks: Iterable[bytes], path: Path | None, *, mode: int = 0o666) -> None:
     """To standard output, or to a file that appears only once it is whole."""
     if path is None:
         sys.stdout.buffer.writelines(chunks)
@@ -70,8 +74,11 @@ def write_chunks(chunks: Iterable[bytes], path: Path | None) -> None:
         return
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
+        draft.touch(mode)
         with draft.open("wb") as file:
             file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
         raise UllageError(f"Cannot write {path}: {error.strerror}.") from None

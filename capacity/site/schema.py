@@ -23,9 +23,9 @@ class SchemaError(UllageError):
 
 def ensure_schema(*, may_upgrade: bool) -> None:
     """An embedded or empty database is always migrated; a shared one only when that was asked for."""
-    if not _is_behind(_applied()):
+    if check_schema():
         return
-    with _migration_lock():
+    with migration_lock():
         if not _is_behind(applied := _applied()):  # another process was first
             return
         if applied and not (may_upgrade or settings.ULLAGE_EMBEDDED):
@@ -33,6 +33,11 @@ def ensure_schema(*, may_upgrade: bool) -> None:
                 "The database is from an older version of Ullage. Back it up, then run `ullage migrate`."
             )
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def check_schema() -> bool:
+    """Whether the database is up to date. Changes nothing, and raises if it is from a newer version."""
+    return not _is_behind(_applied())
 
 
 def _is_behind(applied: set[tuple[str, str]]) -> bool:
@@ -55,7 +60,7 @@ def _applied() -> set[tuple[str, str]]:
 
 
 @contextmanager
-def _migration_lock() -> Iterator[None]:
+def migration_lock() -> Iterator[None]:
     if settings.ULLAGE_EMBEDDED:
         with (data_dir() / "migrate.lock").open("w") as file:
             fcntl.flock(file, fcntl.LOCK_EX)

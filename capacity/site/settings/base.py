@@ -11,6 +11,7 @@ _ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.
 ULLAGE_DEMO = environment.is_demo()
 ULLAGE_SNAPSHOT_INTERVAL = environment.whole_number("ULLAGE_SNAPSHOT_INTERVAL", 60, least=1)
 ULLAGE_RELIST_INTERVAL = environment.whole_number("ULLAGE_RELIST_INTERVAL", 6 * 3600, least=1)
+ULLAGE_RETENTION_DAYS = environment.whole_number("ULLAGE_RETENTION_DAYS", 400, most=15_000)
 
 SECRET_KEY = environment.secret_key()
 DEBUG = False
@@ -63,16 +64,23 @@ TIME_ZONE = environment.time_zone()
 USE_TZ = True
 USE_I18N = False
 
+_LOG_FORMAT = environment.choice("ULLAGE_LOG_FORMAT", "text", "json")
+_LOG_LEVEL = environment.choice("ULLAGE_LOG_LEVEL", "info", "debug", "warning", "error").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"text": {"format": "%(asctime)s %(levelname)s %(message)s"}},
+    "formatters": {
+        "text": {"format": "%(asctime)s %(levelname)s %(message)s"},
+        "json": {"()": "capacity.site.logs.JsonFormatter"},
+    },
     "filters": {"redact": {"()": "accounts.logs.RedactSecrets"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "text", "filters": ["redact"]}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": _LOG_FORMAT, "filters": ["redact"]}
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        "capacity": {"level": "INFO"},
-        "accounts": {"level": "INFO"},
+        "capacity": {"level": _LOG_LEVEL},
+        "accounts": {"level": _LOG_LEVEL},
         "django": {"handlers": [], "level": "ERROR"},
     },
 }

@@ -1,0 +1,27 @@
+"""Write everything stored to one file. Safe while Ullage is running."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from django.conf import settings
+
+from capacity.cli.output import UsageError, progress, say, write_chunks
+from capacity.operations.backup.write import backup_chunks
+from capacity.site.environment import data_dir
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="gzipped JSON lines; - for standard output")
+
+
+def run(args: argparse.Namespace) -> None:
+    path = None if args.file == "-" else Path(args.file)
+    if path is None and sys.stdout.isatty():
+        raise UsageError("a backup is not for a terminal: redirect it, or name a file")
+    if path and settings.ULLAGE_EMBEDDED and path.resolve() in data_dir().resolve().glob("ullage.sqlite3*"):
+        raise UsageError(f"{path} is the database itself: name another file")
+    with progress("Writing the backup"):
+        write_chunks(backup_chunks(), path, mode=0o600)  # it holds password hashes and costs
+    if path:
+        say(f"Wrote {path}.")

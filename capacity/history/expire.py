@@ -1,0 +1,59 @@
+"""Drops old spans. Daily summaries and coverage stay."""
+
+from typing import Any, NamedTuple
+
+from django.db.models import Max, Q, QuerySet
+
+from capacity.history.database import BATCH, batches
+from capacity.history.models import Cluster, LabelSet, ObjectSpan, PodShape, PodSpan, TrendPoint
+from capacity.history.rollup.scene import MEMORY_SECONDS
+
+# Pods that outlive these keep their price and payer for a while, so these are kept that much longer.
+_REMEMBERED = Q(kind__in=["Node", "Namespace"])
+
+
+class Expired(NamedTuple):
+    pod_spans: int
+    other_spans: int
+
+
+def count_expired(cluster: Cluster, before: int) -> Expired:
+    return Expired(*(spans.count() for spans in _spans(cluster, before)))
+
+
+def expire(cluster: Cluster, before: int) -> Expired:
+    """The caller holds the cluster's lease. Each batch is its own transaction, so no writer waits long."""
+    # First, so that no report is ever answered from spans that are partly gone.
+    Cluster.objects.filter(id=cluster.id).update(expired_before=max(before, cluster.expired_before or 0))
+    expired = Expired(*map(_delete, _spans(cluster, before)))
+    if expired.pod_spans:
+        _drop_unused(cluster, PodShape.objects.all(), "shape_id")
+        _drop_unused(cluster, LabelSet.objects.all(), "label_set_id")
+    old = TrendPoint.objects.filter(cluster=cluster, at__lt=before)
+    in_force = old.values("namespace").annotate(last=Max("id")).values("last")
+    _delete(old.exclude(id__in=in_force))
+    return expired
+
+
+def _spans(cluster: Cluster, before: int) -> tuple[QuerySet[PodSpan], QuerySet[ObjectSpan]]:
+    others = ObjectSpan.objects.filter(cluster=cluster, end__lt=before)
+    return (
+        PodSpan.objects.filter(cluster=cluster, end__lt=before),
+        others.exclude(_REMEMBERED, end__gte=before - MEMORY_SECONDS),
+    )
+
+
+def _delete(rows: QuerySet[Any]) -> int:
+    count = 0
+    while ids := list(rows.values_list("id", flat=True)[:BATCH]):
+        count += rows.model.objects.filter(id__in=ids).delete()[0]
+    return count
+
+
+def _drop_unused(cluster: Cluster, shared: QuerySet[Any], column: str) -> None:
+    unused = set(shared.filter(cluster=cluster).values_list("id", flat=True))
+    unused.difference_update(
+        PodSpan.objects.filter(cluster=cluster).values_list(column, flat=True).iterator()
+    )
+    for ids in batches(unused):
+        shared.filter(id__in=ids).delete()

@@ -1,0 +1,10 @@
+from typing import Literal, NamedTuple
+
+Verdict = Literal["ok", "warning", "failed"]
+
+
+class Check(NamedTuple):
+    subject: str
+    verdict: Verdict
+    message: str
+    fix: str = ""  # text to copy, such as an RBAC rule

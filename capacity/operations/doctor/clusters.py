@@ -1,0 +1,152 @@
+"""One cluster: credentials, permissions, clock, metrics, collection and agents."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+from capacity.accounting.node_cpus import NODE_CPUS
+from capacity.accounting.versions import minor_of
+from capacity.collection.clusters import Source, is_connected
+from capacity.errors import UllageError
+from capacity.history.models import Cluster
+from capacity.history.read import ClusterView
+from capacity.history.times import format_time
+from capacity.kube.errors import Forbidden, NotFound, Refused, Unavailable
+from capacity.kube.live import Client, Patience, identity
+from capacity.kube.live.resources import PODS, Resource, optional_resources
+from capacity.kube.live.transport import CONCURRENCY
+from capacity.kube.live.wire import Page
+from capacity.kube.podresources import read_node
+from capacity.operations.doctor.check import Check, Verdict
+from capacity.reports.instant import is_stale
+
+_METRICS = Resource("PodMetrics", "metrics.k8s.io", "pods", "v1beta1", is_replayed=False)
+_MOST_SKEW_SECONDS = 30
+
+
+def check_cluster(cluster: Cluster) -> list[Check]:
+    checks: list[Check] = []
+    if is_connected(cluster):
+        try:
+            checks.extend(_ask(cluster, Source.of(cluster)))
+        except UllageError as error:
+            checks.append(Check("connection", "failed", str(error)))
+    checks += [_collection(cluster), *_agents(cluster)]
+    return [check._replace(subject=f"{cluster.name}: {check.subject}") for check in checks]
+
+
+def _ask(cluster: Cluster, source: Source) -> Iterator[Check]:
+    with Client(source.connection, Patience(total=90, silence=10, retries=1)) as client:
+        version = identity.server_version(client)
+        identity.confirm(client, identity.cluster_uid(client), cluster.uid)
+        yield Check("connection", "ok", f"{client.server}, Kubernetes {version or 'of a hidden version'}.")
+        yield _permissions(client, [PODS, *optional_resources(minor_of(version))], source.namespaces)
+        yield _clock(client)
+        yield _metrics(client, source.namespaces)
+    if source.socket:
+        report = read_node(source.socket, source.node)
+        yield Check("kubelet", "ok", f"{source.socket} lists {len(report.pods)} pods.")
+
+
+def _permissions(client: Client, resources: Sequence[Resource], namespaces: Sequence[str]) -> Check:
+    """Found by trying, so that it holds whichever authorizer the cluster uses."""
+    with client.workers(CONCURRENCY) as pool:
+        verbs = list(pool.map(lambda resource: _missing_verbs(client, resource, namespaces), resources))
+    missing = {resource: lacks for resource, lacks in zip(resources, verbs, strict=True) if lacks}
+    if not missing:
+        return Check("permissions", "ok", "It may list and watch all that a snapshot reads.")
+    lacks = "; ".join(f"{' or '.join(verbs)} {resource.plural}" for resource, verbs in missing.items())
+    verdict: Verdict = "failed" if "list" in missing.get(PODS, ()) else "warning"
+    return Check("permissions", verdict, f"It may not {lacks}. Add to its ClusterRole:", _rules(missing))
+
+
+def _missing_verbs(client: Client, resource: Resource, namespaces: Sequence[str]) -> tuple[str, ...]:
+    missing: set[str] = set()
+    for namespace in namespaces if namespaces and resource.is_namespaced else [None]:
+        path = resource.path(namespace)
+        try:
+            position = client.get(path, Page, {"limit": 1}).body.metadata.resource_version
+        except Forbidden:
+            return ("list", "watch") if resource.is_replayed else ("list",)
+        except NotFound:  # this cluster has no such kind
+            continue
+        if resource.is_replayed and not _may_watch(client, path, int(position or 0)):
+            missing.add("watch")
+    return tuple(missing)
+
+
+def _may_watch(client: Client, path: str, position: int) -> bool:
+    try:
+        with closing(client.watch(path, position)) as events:
+            next(events, None)
+    except Refused as error:
+        return not isinstance(error, Forbidden)
+    return True
+
+
+def _rules(missing: dict[Resource, tuple[str, ...]]) -> str:
+    plurals = defaultdict(list)
+    for resource, verbs in missing.items():
+        plurals[resource.group, verbs].append(resource.plural)
+    return "\n".join(
+        f'- apiGroups: ["{group}"]\n  resources: [{", ".join(names)}]\n  verbs: [{", ".join(verbs)}]'
+        for (group, verbs), names in plurals.items()
+    )
+
+
+def _clock(client: Client) -> Check:
+    skew = round(client.get("/api", dict).at + 0.5 - time.time())
+    if abs(skew) <= _MOST_SKEW_SECONDS:
+        return Check("clock", "ok", f"Within {abs(skew) + 1} s of this machine's.")
+    return Check(
+        "clock",
+        "warning",
+        f"The API server's is {abs(skew)} s {'ahead of' if skew > 0 else 'behind'} this machine's. "
+        "Snapshots go by the API server's. Run a time service on both.",
+    )
+
+
+def _metrics(client: Client, namespaces: Sequence[str]) -> Check:
+    try:
+        client.get(_METRICS.path(namespaces[0] if namespaces else "default"), dict)
+    except Forbidden:
+        message = "It may not read metrics.k8s.io, so use is not measured. Add to its ClusterRole:"
+        return Check("metrics", "warning", message, _rules({_METRICS: ("list",)}))
+    except NotFound:
+        return Check(
+            "metrics", "warning", "No metrics.k8s.io, so use is not measured. Install metrics-server."
+        )
+    except Unavailable:
+        return Check("metrics", "warning", "metrics.k8s.io does not answer. Check metrics-server.")
+    return Check("metrics", "ok", "metrics.k8s.io answers.")
+
+
+def _collection(cluster: Cluster) -> Check:
+    if cluster.last_error:
+        return Check("snapshots", "warning", f"The last attempt failed: {cluster.last_error}")
+    if cluster.last_snapshot is None:
+        return Check("snapshots", "warning", "None yet. Start `ullage serve`, or run `ullage snapshot`.")
+    last = f"The last was at {format_time(cluster.last_snapshot)}"
+    if cluster.state != Cluster.State.ACTIVE:
+        return Check("snapshots", "ok", f"{last}; the cluster is {cluster.state}.")
+    if is_stale(cluster):
+        return Check("snapshots", "warning", f"{last}. Is `ullage serve`, or Celery beat, running?")
+    return Check("snapshots", "ok", f"{last}.")
+
+
+def _agents(cluster: Cluster) -> Iterator[Check]:
+    if cluster.last_snapshot is None:
+        return
+    view = ClusterView(cluster)
+    nodes = set(view.object_spans("Node").values_list("name", flat=True))
+    silent = sorted(nodes.difference(view.object_spans(NODE_CPUS).values_list("name", flat=True)))
+    if nodes and not silent:
+        yield Check("agents", "ok", f"All {len(nodes)} nodes report.")
+    elif silent:
+        yield Check(
+            "agents",
+            "warning",
+            f"{len(silent)} of {len(nodes)} nodes have no fresh report, such as {', '.join(silent[:3])}, "
+            "so their exclusive CPUs are inferred. Run `ullage agent` on them.",
+        )

@@ -1,0 +1,63 @@
+"""The database, the disk and the broker."""
+
+import shutil
+from collections.abc import Iterator
+
+from django.conf import settings
+from django.db import Error, connection
+
+from capacity.errors import UllageError
+from capacity.operations.doctor.check import Check
+from capacity.site.environment import data_dir
+from capacity.site.schema import ensure_schema
+
+_LOW_DISK_BYTES = 1 << 30
+
+
+def check_database() -> Check:
+    kind = f"SQLite in {data_dir()}" if settings.ULLAGE_EMBEDDED else "Postgres"
+    try:
+        ensure_schema(may_upgrade=False)
+        if settings.ULLAGE_EMBEDDED:
+            with connection.cursor() as cursor:
+                cursor.execute("PRAGMA quick_check(1)")
+                if (problem := cursor.fetchone()[0]) != "ok":
+                    return Check("database", "failed", f"{kind} is damaged ({problem}). Restore a backup.")
+    except UllageError as error:
+        return Check("database", "failed", str(error))
+    except Error as error:
+        cause = str(error).strip().partition("\n")[0]
+        remedy = "Check the data folder." if settings.ULLAGE_EMBEDDED else "Check ULLAGE_DATABASE_URL."
+        return Check("database", "failed", f"{kind} does not answer: {cause}. {remedy}")
+    return Check("database", "ok", f"{kind}, up to date.")
+
+
+def check_disk() -> Iterator[Check]:
+    if settings.ULLAGE_EMBEDDED:
+        free = shutil.disk_usage(data_dir()).free
+        is_low = free < _LOW_DISK_BYTES
+        remedy = " Enlarge the volume, or lower ULLAGE_RETENTION_DAYS." if is_low else ""
+        yield Check("disk", "warning" if is_low else "ok", f"{free / 2**30:.1f} GiB free.{remedy}")
+
+
+def check_broker() -> Iterator[Check]:
+    if not settings.ULLAGE_REDIS_URL:
+        yield Check("broker", "ok", "None is set, so `ullage serve` collects by itself.")
+        return
+    import redis
+
+    from capacity.site.celery import app
+
+    try:
+        with redis.Redis.from_url(
+            settings.ULLAGE_REDIS_URL, socket_timeout=5, socket_connect_timeout=5
+        ) as link:
+            link.ping()
+    except (redis.RedisError, ValueError) as error:
+        yield Check("broker", "failed", f"Redis does not answer: {error} Check ULLAGE_REDIS_URL.")
+        return
+    yield Check("broker", "ok", "Redis answers.")
+    if workers := app.control.ping(timeout=2):
+        yield Check("workers", "ok", f"{len(workers)} answered.")
+    else:
+        yield Check("workers", "failed", "None answered, so no snapshot is taken. Start `ullage worker`.")
