@@ -171,8 +171,8 @@ def _wide_encoding(head: bytes) -> str | None:
         if head.startswith(bom):
             return encoding
     # Without a BOM, every second byte of ASCII text in UTF-16 is zero.
-    zeros = tuple(byte == 0 for byte in head[:4])
-    return {(False, True) * 2: "utf-16-le", (True, False) * 2: "utf-16-be"}.get(zeros)
+    zeros = "".join("x" if byte else "0" for byte in head[:4])
+    return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros)
 
 
 def _transcoded(chunks: Iterator[bytes], encoding: str, name: str) -> Iterator[bytes]:
