@@ -15,7 +15,7 @@ from capacity.accounting.admission import Admitted
 from capacity.accounting.footprint import Footprint
 from capacity.accounting.objects import Node, Placement
 from capacity.accounting.placement import daemon_stays, daemon_wanted, selects, with_slot
-from capacity.accounting.resources import Units, difference, in_order, largest, total
+from capacity.accounting.resources import MANAGEMENT_CPU, Units, difference, in_order, largest, total
 from capacity.accounting.spelling import spell_units
 from capacity.planning.document import Resources
 from capacity.planning.state import Resident, State
@@ -31,6 +31,7 @@ _PASSING_TAINTS = (
     "karpenter.sh/unregistered",
     "node.cilium.io/agent-not-ready",
 )
+_NOT_FOR_TENANTS = ("attachable-volumes-", MANAGEMENT_CPU)
 
 
 class Deduction(Struct):
@@ -105,7 +106,8 @@ def _less(capacity: Units, deductions: list[Deduction]) -> Room:
 
 
 def _room(node: Node, daemons: Sequence[_Daemon], residents: Sequence[Resident]) -> Room:
-    capacity = node.allocatable | node.capacity
+    stated = node.allocatable | node.capacity
+    capacity = {name: amount for name, amount in stated.items() if not name.startswith(_NOT_FOR_TENANTS)}
     static = [
         Deduction("static", f"{pod.namespace}/{pod.name.removesuffix('-' + node.name)}", *_taken(pod.figures))
         for pod in residents

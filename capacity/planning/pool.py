@@ -112,7 +112,9 @@ def plan_pool(
         largest_burst=burst if bound else None,
         nodes=list(shares.values()),
         pods=[ceilings(pod) for pod in pods],
-        notes=_notes(pods, pooled, shares),
+        notes=_notes(
+            pods, pooled, shares, is_capped=any((cpus.get(node) or burst) < burst for node in shares)
+        ),
     )
 
 
@@ -180,11 +182,13 @@ def _least(*bounds: int | None) -> int | None:
 
 
 def _notes(
-    pods: Sequence[Resident], pooled: Sequence[Resident], shares: Mapping[str, NodeShare]
+    pods: Sequence[Resident], pooled: Sequence[Resident], shares: Mapping[str, NodeShare], *, is_capped: bool
 ) -> list[str]:
     notes = []
     if pods and not pooled:
         notes.append("Every pod has a CPU limit, so none draws on the pool. Try dropping some limits.")
+    if is_capped:
+        notes.append("Some ceilings are lower than the pool allows, because their nodes have no more CPUs.")
     if waiting := sum(not pod.node for pod in pooled):
         notes.append(f"No share is set aside for {counted(waiting, 'pod')} without a node.")
     if short := [each.node for each in shares.values() if each.share < each.requests]:

@@ -167,3 +167,8 @@ def test_sizes_stop_at_the_pod_slots():
     result = plan(node("a", "cpu=4 memory=8Gi pods=5"), workloads=[daemon(shape())])
     assert [each.pods_per_node for each in result.choices] == [4, 2, 1]
     assert "Left out 2 smaller sizes" in result.notes[0]
+
+
+def test_the_largest_pod_has_only_what_a_tenant_can_request():
+    stated = "cpu=4 nvidia.com/gpu=1 attachable-volumes-aws-ebs=25 management.workload.openshift.io/cores=4k"
+    assert plan(node("a", stated)).largest_pod == {"cpu": 4000, "nvidia.com/gpu": 1}

@@ -1,5 +1,6 @@
 """Answer a what-if question from a stored snapshot. Nothing in the cluster changes."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,7 @@ def run(args: Namespace) -> int:
         print(kubespawner_yaml(plan["kubespawner"]))
     else:
         print_plan(args.planner, plan)
+    sys.stdout.flush()  # so that a log of both streams has the notes last
     if plan["stale"]:
         warn(f"The last snapshot of {plan['cluster']} is from {plan['as_of']}.")
     for note in plan["notes"]:
