@@ -7,6 +7,7 @@ from capacity.accounting.objects import Node
 from capacity.accounting.resources import CPU, MEMORY, PODS
 from capacity.accounting.spelling import spell_all
 from capacity.history import stored
+from capacity.history.database import BATCH
 from capacity.history.models import ObjectSpan, PodSpan
 from capacity.history.read import ClusterView
 from capacity.history.times import format_time
@@ -112,7 +113,8 @@ def _typed_in(options: Options, label: str, selector: dict[str, str]) -> Target:
 
 def _platform_pods(view: ClusterView, nodes: list[Node]) -> list[Resident]:
     spans = view.widened().pod_spans().filter(standing__in=("static", "daemon"))
-    return residents(spans.filter(node=nodes[0].name) if len(nodes) == 1 else spans)
+    names = [node.name for node in nodes]
+    return residents(spans.filter(node__in=names) if len(names) <= BATCH else spans)
 
 
 def _scaled_to_zero(view: ClusterView, kind: str | None, pool: Mapping[str, str]) -> Target | None:
