@@ -152,7 +152,7 @@ _SCALING = (
     ),
 )
 _FIT = (
-    Option("namespace", "Namespace", "For manifests that name none. By default, default.", default="default"),
+    Option("namespace", "Namespace", "For manifests that name none.", default="default"),
     Option("ignore_surge", "Ignore surge", "Judge only the state after the rollout.", "flag", False),
     Option("ignore_unmodelled", "Ignore what is not modelled", "Such as pod affinity.", "flag", False),
 )

@@ -57,6 +57,7 @@ class PoolPlan(Struct):
     pods: list[Ceilings]
     notes: list[str]
     budget: Thousandths | None = None  # if the namespace is marked as pooled
+    budget_billed: bool = False
 
 
 def plan_pool(

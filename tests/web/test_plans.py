@@ -56,4 +56,15 @@ def test_a_new_budget_leaves_past_days_as_they_were(hub, finance_client):
 
     budgets_after(limit="11")
     assert budgets_after(limit="10500m", billed="on") == [(8, False, today), (Decimal("10.5"), True, None)]
+    assert finance_client.get("/plans/pool/?namespace=shop").context["plan"]["budget_billed"]
     assert budgets_after(stop="") == [(8, False, today)]
+
+
+@pytest.mark.parametrize("name", ["pool", "sizes", "scaling"])
+def test_every_example_is_answered(hub, member_client, name):
+    page = member_client.get(f"/plans/{name}/")
+    assert b"rival" not in page.content
+    statuses = [
+        member_client.get(f"/plans/{name}/?{query}").status_code for _, query in page.context["examples"]
+    ]
+    assert set(statuses) == {200}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from capacity.accounting.objects import Node, Quota
+from capacity.billing.models import PoolBudget
 from capacity.billing.terms import pool_budgets
 from capacity.history.read import ClusterView
 from capacity.history.times import to_datetime
@@ -16,11 +17,15 @@ from capacity.reports.plans.setting import Options, namespace_names, residents
 class Pooled(NamedTuple):
     namespace: str
     millicores: int
+    billed: bool
 
 
 def pooled_namespaces(view: ClusterView) -> list[Pooled]:
     day = timezone.localdate(None if view.is_current else to_datetime(view.at))
-    return [Pooled(*pair) for pair in sorted(pool_budgets(view.cluster, day).items()) if view.shows(pair[0])]
+    charged = (each.as_term() for each in PoolBudget.objects.filter(billed=True).select_related("cluster"))
+    billed = {each.namespace for each in charged if each.applies(view.cluster.name, day)}
+    budgets = sorted(pool_budgets(view.cluster, day).items())
+    return [Pooled(name, millicores, name in billed) for name, millicores in budgets if view.shows(name)]
 
 
 def pool_plan(view: ClusterView, options: Options) -> PoolPlan:
@@ -33,7 +38,8 @@ def pool_plan(view: ClusterView, options: Options) -> PoolPlan:
         quotas=view.objects("ResourceQuota", Quota),
         nodes=view.objects("Node", Node),
     )
-    budget = dict(pooled_namespaces(view)).get(name)
+    pooled = next(iter(pooled_namespaces(view)), None)
+    budget = pooled.millicores if pooled else None
     plan = plan_pool(
         state,
         name,
@@ -42,5 +48,5 @@ def pool_plan(view: ClusterView, options: Options) -> PoolPlan:
         drop_limits=options["drop_limits"],
         resting=options["resting"],
     )
-    plan.budget = budget
+    plan.budget, plan.budget_billed = budget, bool(pooled and pooled.billed)
     return plan

@@ -18,7 +18,7 @@ from capacity.reports.plans.ask import ask_planner
 from capacity.reports.plans.pool import pooled_namespaces
 from capacity.reports.plans.saved import saved_checks
 from capacity.reports.plans.setting import default_cluster, setting_for
-from capacity.reports.plans.suggestions import suggestions_for
+from capacity.reports.plans.suggestions import examples_for, suggestions_for
 from capacity.web.plans.figures import figures_for
 from capacity.web.plans.forms import PlannerForm
 
@@ -53,12 +53,15 @@ def planner_page(request: ViewerRequest, planner: str) -> HttpResponse:
     try:
         view = setting_for(request.viewer, given).view
         suggestions = suggestions_for(planner, view)
-        context |= _standing(planner, view)
+        context |= {"at": view.at, **_standing(planner, view)}
         if "manifests" in sent if planner == "fit" else sent.keys() & _own_options(planner):
             manifests = parse_manifests(sent["manifests"].encode()) if planner == "fit" else None
             plan = ask_planner(request.viewer, planner, given, manifests)
             api = f"{reverse(f'api-plan-{planner}')}?{urlencode(given)}"
             context |= {"plan": plan, "api": api, **figures_for(planner, plan)}
+        else:
+            examples = examples_for(planner, view).items()
+            context["examples"] = [(label, urlencode(given | options)) for label, options in examples]
     except UllageError as error:
         refusal = error
     form = context["form"] = PlannerForm(planner, sent | given, suggestions)
