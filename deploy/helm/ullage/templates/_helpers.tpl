@@ -1,0 +1,105 @@
+{{- define "ullage.name" -}}
+{{ ternary .Release.Name (printf "%s-ullage" .Release.Name) (contains "ullage" .Release.Name) | trunc 55 | trimSuffix "-" }}
+{{- end }}
+
+{{/* Takes the root and a component's name. */}}
+{{- define "ullage.selector" -}}
+app.kubernetes.io/name: ullage
+app.kubernetes.io/instance: {{ (index . 0).Release.Name | quote }}
+app.kubernetes.io/component: {{ index . 1 }}
+{{- end }}
+
+{{/* Takes the root, a component's name and a suffix for the object's name. */}}
+{{- define "ullage.metadata" -}}
+name: {{ include "ullage.name" (index . 0) }}{{ index . 2 }}
+namespace: {{ (index . 0).Release.Namespace | quote }}
+labels:
+  {{- include "ullage.selector" . | nindent 2 }}
+  app.kubernetes.io/managed-by: {{ (index . 0).Release.Service }}
+{{- end }}
+
+{{- define "ullage.image" -}}
+{{- with .Values.image -}}
+image: "{{ with .registry }}{{ . }}/{{ end }}{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+{{- end }}
+
+{{- define "ullage.pullSecrets" -}}
+imagePullSecrets:
+  {{- range .Values.image.pullSecrets }}
+  - name: {{ . | quote }}
+  {{- else }} []
+  {{- end }}
+{{- end }}
+
+{{- define "ullage.confined" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities: { drop: [ALL] }
+{{- end }}
+
+{{/* All of a container that uses the database, but its name, command and resources. */}}
+{{- define "ullage.container" -}}
+{{ include "ullage.image" . }}
+securityContext:
+  {{- include "ullage.confined" . | nindent 2 }}
+env:
+  {{- range $name, $value := merge (dict) .Values.env (dict "ULLAGE_URL" .Values.url "ULLAGE_TIME_ZONE" .Values.timeZone) }}
+  - { name: {{ $name }}, value: {{ toString $value | quote }} }
+  {{- end }}
+  {{- if .Values.celery.enabled }}
+  {{- range list "ULLAGE_DATABASE_URL" "ULLAGE_REDIS_URL" "ULLAGE_SECRET_KEY" }}
+  - name: {{ . }}
+    valueFrom:
+      secretKeyRef: { name: {{ required "celery.secret must name a Secret" $.Values.celery.secret | quote }}, key: {{ . }} }
+  {{- end }}
+  {{- end }}
+{{- with .Values.envSecret }}
+envFrom: [{ secretRef: { name: {{ . | quote }} } }]
+{{- end }}
+volumeMounts:
+  - { name: data, mountPath: /data }
+  - { name: tmp, mountPath: /tmp }
+  {{- range $index, $remote := .Values.remoteClusters }}
+  - { name: remote-{{ $index }}, mountPath: /etc/ullage/clusters/{{ $remote.name }}, readOnly: true }
+  {{- end }}
+{{- end }}
+
+{{/* All of such a pod's spec but its containers. It leaves `initContainers` open for more. */}}
+{{- define "ullage.pod" -}}
+serviceAccountName: {{ include "ullage.name" . }}
+enableServiceLinks: false # they would set variables named ULLAGE_*
+{{ include "ullage.pullSecrets" . }}
+nodeSelector: {{ toJson .Values.nodeSelector }}
+tolerations: {{ toJson .Values.tolerations }}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: { type: RuntimeDefault }
+  {{- if not .Values.openshift.enabled }}
+  runAsUser: 10001
+  fsGroup: 10001
+  fsGroupChangePolicy: OnRootMismatch
+  {{- end }}
+volumes:
+  - name: data
+    {{- if .Values.celery.enabled }}
+    emptyDir: {}
+    {{- else }}
+    persistentVolumeClaim: { claimName: {{ .Values.persistence.existingClaim | default (include "ullage.name" .) | quote }} }
+    {{- end }}
+  - { name: tmp, emptyDir: {} }
+  {{- range $index, $remote := .Values.remoteClusters }}
+  - { name: remote-{{ $index }}, secret: { secretName: {{ $remote.secret | quote }} } }
+  {{- end }}
+initContainers:
+  {{- include "ullage.step" (list . "migrate" (list "migrate")) | nindent 2 }}
+{{- end }}
+
+{{/* An init container. Takes the root, its name and the arguments of `ullage`. */}}
+{{- define "ullage.step" -}}
+- name: {{ index . 1 }}
+  command: {{ prepend (index . 2) "ullage" | toJson }}
+  {{- include "ullage.container" (index . 0) | nindent 2 }}
+  resources: {{ toJson (index . 0).Values.resources }}
+{{- end }}

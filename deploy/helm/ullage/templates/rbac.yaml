@@ -1,0 +1,48 @@
+{{- if .Values.server.enabled }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "ullage.metadata" (list . "web" "") | nindent 2 }}
+automountServiceAccountToken: {{ ne .Values.cluster "" }}
+{{- if .Values.cluster }}
+{{- $role := printf "%s-%s" .Release.Namespace (include "ullage.name" .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: { name: {{ $role }} }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $role }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ include "ullage.name" . }}, namespace: {{ .Release.Namespace | quote }} }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: { name: {{ $role }} }
+rules:
+  - apiGroups: [""]
+    resources:
+      [pods, nodes, namespaces, resourcequotas, limitranges, persistentvolumeclaims, replicationcontrollers]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system] # its UID is the cluster's identity
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events] # only FailedCreate is read
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [quota.openshift.io]
+    resources: [clusterresourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [list]
+{{- end }}
+{{- end }}

@@ -1,0 +1,66 @@
+# Build the image from the Dockerfile and push it to a registry that the cluster can reach.
+image:
+  registry: "" # such as a mirror, registry.example.com/tools
+  repository: ullage
+  tag: "" # default: the chart's appVersion
+  digest: "" # wins over the tag
+  pullPolicy: IfNotPresent
+  pullSecrets: [] # names
+
+# The address that people open. A path in it becomes the path prefix. Not needed for a port-forward.
+url: ""
+timeZone: UTC
+env: {} # any other ULLAGE_* setting
+envSecret: "" # a Secret with more of them, such as ULLAGE_OIDC_CLIENT_SECRET
+
+# The name of the cluster that Ullage runs in. Empty reads only remote ones, and grants nothing here.
+cluster: in-cluster
+# Each Secret holds a kubeconfig under the key `kubeconfig`; see deploy/remote.
+remoteClusters: []
+#  - {name: edge, secret: edge-kubeconfig}
+
+# The embedded database. Its claim outlives `helm uninstall`.
+persistence:
+  size: 10Gi
+  storageClass: "" # block storage: SQLite is not safe on NFS
+  existingClaim: ""
+
+# Postgres and Celery in place of the embedded database.
+celery:
+  enabled: false
+  secret: "" # a Secret with ULLAGE_DATABASE_URL, ULLAGE_REDIS_URL and ULLAGE_SECRET_KEY
+  webReplicas: 2
+  workerReplicas: 1
+  workerConcurrency: 2 # clusters at a time, for each worker
+
+resources: # of the server and of each worker
+  requests: { cpu: 100m, memory: 512Mi }
+  limits: { memory: 1Gi }
+nodeSelector: {}
+tolerations: []
+podAnnotations: {}
+
+ingress: # takes its host and path from `url`
+  enabled: false
+  className: ""
+  annotations: {}
+  tlsSecret: ""
+
+openshift:
+  enabled: false # leaves the user to OpenShift, and adds an SCC for the agent alone
+  route: false # takes its host and path from `url`
+
+server:
+  enabled: true # false installs only the agent, in a remote cluster
+
+agent:
+  enabled: false
+  tokenSecret: ullage-agent # its key `token` holds the output of `ullage token create --role agent`
+  server: "" # default: this release's Service
+  kubeletRoot: /var/lib/kubelet
+  # Also reads cpu_manager_state. That mounts the kubelet's whole folder, which holds every pod's secrets.
+  checkpoint: false
+  cpuMillicores: 10 # never a whole CPU, and no limit, so the agent cannot be pinned itself
+  memory: 96Mi
+  nodeSelector: { kubernetes.io/os: linux }
+  tolerations: [{ operator: Exists }]
