@@ -58,7 +58,10 @@ GROUPINGS = [
 CLOSE = Fraction(1, 10**9)
 
 
-@pytest.fixture(params=range(6), ids="seed-{}".format)
+@pytest.fixture(
+    params=[*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 24))],
+    ids="seed-{}".format,
+)
 def rng(request):
     return random.Random(request.param)
 
