@@ -146,7 +146,7 @@ def result_of(costs: Chargeback, search: str | None = None, ordering: str | None
             "currency": costs.currency,
             "total": f"{costs.total:f}",
             "estimated": costs.estimated,
-            "coverage": [_coverage(each) for each in costs.coverage],
+            "coverage": [coverage_row(each) for each in costs.coverage],
             "unpriced": [
                 {
                     "cluster": each.cluster,
@@ -160,7 +160,7 @@ def result_of(costs: Chargeback, search: str | None = None, ordering: str | None
     )
 
 
-def _coverage(coverage: Coverage) -> Mapping[str, Any]:
+def coverage_row(coverage: Coverage) -> Mapping[str, Any]:
     return {
         "cluster": coverage.cluster,
         "replayed_seconds": coverage.replayed,
