@@ -9,6 +9,7 @@ from capacity.demo.simulation import snapshots
 from capacity.demo.stories import BLUEPRINTS
 from capacity.history.models import Cluster
 from capacity.history.record import record_snapshot
+from capacity.history.rollup.update import roll_up
 
 
 @transaction.atomic
@@ -19,4 +20,5 @@ def load_demo(now: int | None = None) -> None:
         cluster = Cluster.objects.create(name=blueprint.name)
         for snapshot in snapshots(blueprint, now):
             record_snapshot(cluster, snapshot)
+        roll_up(cluster)
     keep_books()

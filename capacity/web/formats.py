@@ -1,117 +1,42 @@
-"""Figures as people read them. Each function gives a short text and the exact one behind it."""
+"""Times as people read them, beside the figures of `capacity.reports.readable`."""
 
-from collections.abc import Iterable
 from datetime import UTC, date, datetime
-from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
-from typing import NamedTuple
 
 from django.utils import timezone
 
-from capacity.accounting.resources import CPU, MANAGEMENT_CPU, is_bytes, is_gpu
+from capacity.reports.readable import (
+    Numeric,
+    Readable,
+    amount,
+    byte_scale,
+    decimal,
+    listing,
+    money,
+    percent,
+    resource_label,
+)
 
-Numeric = int | float | Decimal | str
+__all__ = [
+    "Instant",
+    "Numeric",
+    "Readable",
+    "amount",
+    "byte_scale",
+    "day",
+    "decimal",
+    "duration",
+    "listing",
+    "local",
+    "moment",
+    "money",
+    "percent",
+    "relative",
+    "resource_label",
+]
+
 Instant = int | datetime
 
-_BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
-_SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
-_WHOLE_CURRENCIES = ("JPY", "KRW", "CLP", "ISK", "VND")
-_LABELS = {
-    "cpu": "CPU",
-    "memory": "Memory",
-    "pods": "Pods",
-    "storage": "Storage",
-    "ephemeral-storage": "Ephemeral storage",
-    MANAGEMENT_CPU: "Management CPU",
-}
 _PERIODS = ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
-_WIDE = Context(prec=200)
-
-
-class Readable(NamedTuple):
-    number: str
-    unit: str
-    exact: str
-
-    def __str__(self) -> str:
-        return f"{self.number} {self.unit}".rstrip()
-
-
-def decimal(value: Numeric) -> Decimal:
-    return value if isinstance(value, Decimal) else Decimal(str(value))
-
-
-def digits(value: Decimal, places: int | None = None) -> str:
-    """With thousands separated and no trailing zeros."""
-    if places is not None:
-        value = value.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP, _WIDE)
-    text = f"{value or abs(value):,f}"
-    return (text.rstrip("0").rstrip(".") if "." in text else text).replace("-", "−")
-
-
-def brief(value: Decimal) -> str:
-    """About three significant digits."""
-    size = abs(value)
-    return digits(value, 0 if size >= 100 else 1 if size >= 10 else 2 if size >= 1 else 3)
-
-
-def is_cpu(resource: str) -> bool:
-    return resource.removeprefix("requests.").removeprefix("limits.") == CPU
-
-
-def amount(value: Numeric, resource: str = "") -> Readable:
-    """`value` is in base units: cores, bytes or devices. `resource` may be a quota key."""
-    number = decimal(value)
-    if resource.endswith(MANAGEMENT_CPU):
-        return _cores(number.scaleb(-3))
-    if is_cpu(resource):
-        return _cores(number)
-    if is_bytes(resource):
-        divisor, unit = byte_scale(number)
-        return Readable(brief(number / divisor), unit if number else "", f"{digits(number)} bytes")
-    unit = ("GPU" if abs(number) == 1 else "GPUs") if is_gpu(resource) and number else ""
-    return Readable(brief(number), unit, digits(number))
-
-
-def byte_scale(value: Decimal) -> tuple[int, str]:
-    power = min(max(int(abs(value)).bit_length() - 1, 0) // 10, len(_BYTE_UNITS) - 1)
-    return 1024**power, _BYTE_UNITS[power]
-
-
-def _cores(cores: Decimal) -> Readable:
-    millicores = cores.scaleb(3)
-    exact = f"{digits(cores)} {'core' if abs(cores) == 1 else 'cores'} ({digits(millicores)}m)"
-    if abs(cores) < 1:
-        return Readable(f"{brief(millicores)}m" if cores else "0", "", exact)
-    return Readable(brief(cores), "core" if abs(cores) == 1 else "cores", exact)
-
-
-def money(value: Numeric, currency: str = "", *, every_digit: bool = False) -> Readable:
-    number = decimal(value)
-    places = 0 if currency in _WHOLE_CURRENCIES else 2
-    if every_digit:
-        places = max(places, len(digits(number).partition(".")[2]))
-    rounded = number.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP, _WIDE)
-    symbol = _SYMBOLS.get(currency, "")
-    text = f"{'−' * (rounded < 0)}{symbol}{abs(rounded):,f}"
-    return Readable(text, "" if symbol else currency, f"{number:,f} {currency}".rstrip())
-
-
-def percent(ratio: Numeric) -> Readable:
-    """Never says 100% of what is not full or is overfull, nor 0% of what is not empty."""
-    hundredths = decimal(ratio) * 100
-    if 0 < hundredths < 1:
-        text = "<1"
-    elif 99 < hundredths < 100:
-        text = digits(hundredths.quantize(Decimal("0.1"), ROUND_DOWN))
-    elif 100 < hundredths < 101:
-        text = ">100"
-    else:
-        text = digits(hundredths, 0)
-    return Readable(f"{text}%", "", f"{digits(hundredths, 3)}%")
-
-
-def resource_label(resource: str) -> str:
-    return _LABELS.get(resource, resource)
 
 
 def local(instant: Instant) -> datetime:
@@ -141,9 +66,3 @@ def relative(instant: Instant) -> str:
     if abs(seconds) < 10:
         return "just now"
     return f"{duration(seconds)} ago" if seconds > 0 else f"in {duration(-seconds)}"
-
-
-def listing(names: Iterable[str]) -> str:
-    """`a, b and c`."""
-    *rest, last = list(names) or [""]
-    return f"{', '.join(rest)} and {last}" if rest else last

@@ -1,0 +1,122 @@
+"""Where each resource of a cluster goes, and how much of it quotas have promised."""
+
+from collections.abc import Iterator, Sequence
+
+from accounts.viewer import Viewer
+from capacity.accounting.quota import pod_key
+from capacity.accounting.resources import CPU, PODS, Number, from_milli, in_order
+from capacity.accounting.snapshot import POD
+from capacity.accounting.tally import Tally
+from capacity.history.read import ClusterView
+from capacity.reports.core import Column, Query, Report, Result, Row
+from capacity.reports.instant import CLUSTER_COLUMN, instant_for
+from capacity.reports.options import INSTANT_OPTIONS
+from capacity.reports.quotas import Limit, limits_of
+
+
+def capacity_list(viewer: Viewer, query: Query) -> Result:
+    instant = instant_for(viewer, query)
+    return instant.result([row for view in instant.views for row in _rows(view)])
+
+
+def _rows(view: ClusterView) -> Iterator[Row]:
+    whole, limits = view.tally(), limits_of(view)
+    by_namespace = view.namespace_tallies()
+    for resource in in_order({*whole.requests, *whole.capacity} - {PODS}):
+        parts = split(whole, resource)
+        if not whole.nodes:  # none are in scope, or none were read
+            parts |= dict.fromkeys(["capacity", "allocatable", "reserved", "idle", "overcommitted"])
+        elif not view.knows(POD):
+            parts |= dict.fromkeys(["idle", "overcommitted"])
+        promised, covered = _promised(limits, resource)
+        unbounded = (tally for name, tally in by_namespace.items() if name not in covered)
+        parts["without_quota"] = sum(tally.requests.get(resource, 0) for tally in unbounded)
+        yield {
+            "cluster": view.cluster.name,
+            "resource": resource,
+            **{name: _base(amount, resource) for name, amount in parts.items()},
+            "promised": from_milli(promised) if view.knows("ResourceQuota") or limits else None,
+        }
+
+
+def split(tally: Tally, resource: str) -> dict[str, int | None]:
+    """The parts from `reserved` to `idle` add up to `capacity` plus `overcommitted`."""
+    capacity, allocatable, requests, pending, overhead, init_surplus, sidecars = (
+        amounts.get(resource, 0)
+        for amounts in (
+            tally.capacity,
+            tally.allocatable,
+            tally.requests,
+            tally.pending,
+            tally.tenant_overhead,
+            tally.tenant_init_surplus,
+            tally.tenant_sidecars,
+        )
+    )
+    daemons = tally.daemonset_requests.get(resource, 0) + tally.static_requests.get(resource, 0)
+    bound = requests - pending
+    return {
+        "capacity": capacity,
+        "allocatable": allocatable,
+        "reserved": capacity - allocatable,
+        "daemonsets": daemons,
+        "overhead": overhead,
+        "init_surplus": init_surplus,
+        "sidecars": sidecars,
+        "applications": bound - daemons - overhead - init_surplus - sidecars,
+        "idle": max(allocatable - bound, 0),
+        "overcommitted": max(bound - allocatable, 0),
+        "pending": pending,
+    }
+
+
+def _base(amount: int | None, resource: str) -> Number | None:
+    return from_milli(amount) if amount is not None and resource == CPU else amount
+
+
+def _promised(limits: Sequence[Limit], resource: str) -> tuple[int, set[str]]:
+    """The most that namespaces under an unscoped quota may request together, and those namespaces."""
+    ceilings = [
+        limit for limit in limits if not limit.quota.scopes and pod_key(limit.key) == f"requests.{resource}"
+    ]
+    ceilings.sort(key=lambda limit: limit.hard)
+    own = {limit.quota.namespace: limit.hard for limit in reversed(ceilings) if limit.quota.namespace}
+    promised, shared = 0, set[str]()
+    for limit in ceilings:
+        if not limit.quota.namespace and (members := set(limit.namespaces) - shared):
+            promised += min(limit.hard, sum(own.get(name, limit.hard) for name in members))
+            shared |= members
+    return promised + sum(hard for name, hard in own.items() if name not in shared), shared | own.keys()
+
+
+def _quantity(name: str, label: str, help: str, *, nullable: bool = False, shown: bool = True) -> Column:
+    return Column(name, label, "quantity", help, nullable=nullable, shown=shown)
+
+
+CAPACITY = Report(
+    name="capacity",
+    title="Capacity",
+    description="Where each resource goes. The parts from reserved to idle add up to the capacity.",
+    columns=(
+        CLUSTER_COLUMN,
+        Column("resource", "Resource"),
+        _quantity("capacity", "Capacity", "Of all nodes; null unless all are in scope.", nullable=True),
+        _quantity("allocatable", "Allocatable", "Capacity less reserved.", nullable=True, shown=False),
+        _quantity("reserved", "Reserved", "Kept for the system.", nullable=True),
+        _quantity("daemonsets", "DaemonSets", "All that DaemonSets and static pods request."),
+        _quantity("overhead", "Sandbox overhead", "The RuntimeClass overhead of other pods."),
+        _quantity("init_surplus", "Init surplus", "Held for their init containers."),
+        _quantity("sidecars", "Sidecars", "Requested by their sidecars."),
+        _quantity("applications", "Applications", "The rest of what they request."),
+        _quantity("idle", "Idle", "Allocatable that nobody requested.", nullable=True),
+        _quantity(
+            "overcommitted", "Overcommitted", "Requests above allocatable.", nullable=True, shown=False
+        ),
+        _quantity("pending", "Unscheduled", "Requested by pods on no node.", shown=False),
+        _quantity("promised", "Promised", "The sum of the namespaces' ceilings.", nullable=True),
+        _quantity("without_quota", "Without quota", "Requested where no ceiling applies.", shown=False),
+    ),
+    options=INSTANT_OPTIONS,
+    run=capacity_list,
+)
+REPORTS = [CAPACITY]
