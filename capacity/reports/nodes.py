@@ -8,11 +8,24 @@ from capacity.accounting.resources import PODS, base_units, difference
 from capacity.accounting.snapshot import POD
 from capacity.accounting.tally import Tally
 from capacity.history.read import ClusterView
-from capacity.reports.core import Column, Query, Report, Result, Row
+from capacity.reports.core import Column, Option, Query, Report, Result, Row
 from capacity.reports.instant import CLUSTER_COLUMN, instant_for
 from capacity.reports.options import INSTANT_OPTIONS, NODE
 
 INSTANCE_TYPE_LABELS = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
+# The labels by which node provisioners name a pool.
+POOL_LABELS = (
+    "karpenter.sh/nodepool",
+    "karpenter.sh/provisioner-name",
+    "cloud.google.com/gke-nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+    "doks.digitalocean.com/node-pool",
+    "kops.k8s.io/instancegroup",
+)
+_ROLE_PREFIX = "node-role.kubernetes.io/"
 
 _CARRIED = (
     Column("pods", "Pods", "integer", "Bound to it and not finished.", nullable=True),
@@ -29,7 +42,15 @@ _CARRIED = (
 
 def node_list(viewer: Viewer, query: Query) -> Result:
     instant = instant_for(viewer, query)
-    return instant.result([row for view in instant.views for row in _rows(view, query["node"])])
+    rows = (row for view in instant.views for row in _rows(view, query["node"]))
+    return instant.result([row for row in rows if query["pool"] in (None, row["pool"])])
+
+
+def pool_of(node: Node) -> str:
+    """The provisioner's name for its pool, else its roles, else its instance type."""
+    roles = sorted(key.removeprefix(_ROLE_PREFIX) for key in node.labels if key.startswith(_ROLE_PREFIX))
+    names = (*map(node.labels.get, POOL_LABELS), ",".join(roles), *map(node.labels.get, INSTANCE_TYPE_LABELS))
+    return next(filter(None, names), "default")
 
 
 def _rows(view: ClusterView, only: str | None) -> Iterator[Row]:
@@ -46,6 +67,7 @@ def _rows(view: ClusterView, only: str | None) -> Iterator[Row]:
         yield {
             "cluster": view.cluster.name,
             "name": node.name,
+            "pool": pool_of(node),
             "ready": node.ready,
             "instance_type": next(filter(None, map(node.labels.get, INSTANCE_TYPE_LABELS)), None),
             "capacity": base_units(node.capacity),
@@ -74,13 +96,14 @@ NODES = Report(
     columns=(
         CLUSTER_COLUMN,
         Column("name", "Node"),
+        Column("pool", "Pool", help="By its provisioner's label, else its roles or instance type."),
         Column("ready", "Ready", "boolean", nullable=True),
         Column("instance_type", "Instance type", nullable=True, shown=False),
         Column("capacity", "Capacity", "resources", shown=False),
         Column("allocatable", "Allocatable", "resources", "Capacity less the system's reservation."),
         *_CARRIED,
     ),
-    options=(*INSTANT_OPTIONS, NODE),
+    options=(*INSTANT_OPTIONS, NODE, Option("pool", "Only the nodes of this pool.")),
     run=node_list,
 )
 REPORTS = [NODES]

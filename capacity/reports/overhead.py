@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from accounts.viewer import Viewer
-from capacity.accounting.resources import base_units
+from capacity.accounting.resources import Units, base_units, total
+from capacity.accounting.tally import Tally
 from capacity.history.read import ClusterView
-from capacity.history.tallies import tally_spans
 from capacity.reports.core import Column, Option, Query, Report, Result, Row
 from capacity.reports.instant import CLUSTER_COLUMN, instant_for
 from capacity.reports.options import INSTANT_OPTIONS
+from capacity.reports.run_rate import PRICE_COLUMNS, Pricer
 
 UNALLOCATED = "__unallocated__"
 
@@ -18,19 +19,21 @@ def overhead_list(viewer: Viewer, query: Query) -> Result:
     instant = instant_for(viewer, query)
     result = instant.result([row for view in instant.views for row in _rows(view, query["group_by"])])
     if query["group_by"] == "workload":  # its name is unique only within a namespace
-        result.columns = [replace(column, shown=True) for column in OVERHEAD.columns]
+        result.columns = [
+            replace(each, shown=each.shown or each.name == "namespace") for each in OVERHEAD.columns
+        ]
     return result
 
 
 def _rows(view: ClusterView, group_by: str) -> Iterator[Row]:
-    if group_by == "workload":
-        tallies = tally_spans(view.pod_spans(), ["namespace", "workload"])
-    elif group_by == "runtime-class":
-        tallies = tally_spans(view.pod_spans(), ["shape__runtime_class"])
+    pricer = Pricer(view)
+    if group_by == "namespace":
+        groups = pricer.namespaces()
     else:
-        tallies = {(name,): tally for name, tally in view.namespace_tallies().items()}
-    for key, tally in sorted(tallies.items()):
-        if tally.pods:
+        by = ["namespace", "workload"] if group_by == "workload" else ["shape__runtime_class"]
+        groups = pricer.groups(view.pod_spans(), by)
+    for key, group in sorted(groups.items()):
+        if (tally := group.tally).pods:
             yield {
                 "cluster": view.cluster.name,
                 "namespace": None if group_by == "runtime-class" else key[0],
@@ -40,7 +43,12 @@ def _rows(view: ClusterView, group_by: str) -> Iterator[Row]:
                 "overhead": base_units(tally.overhead),
                 "init_surplus": base_units(tally.init_surplus),
                 "sidecars": base_units(tally.sidecars),
+                **pricer.part(group, _extras).cells("monthly_cost"),
             }
+
+
+def _extras(tally: Tally) -> Units:
+    return total([tally.overhead, tally.init_surplus, tally.sidecars])
 
 
 OVERHEAD = Report(
@@ -58,6 +66,8 @@ OVERHEAD = Report(
         Column("overhead", "Sandbox overhead", "resources", "The RuntimeClass's spec.overhead."),
         Column("init_surplus", "Init surplus", "resources", "Held for init containers, for the pod's life."),
         Column("sidecars", "Sidecars", "resources", "Init containers that keep running."),
+        Column("monthly_cost", "Cost a month", "money", "730 hours of those three parts at today's rates."),
+        *PRICE_COLUMNS,
     ),
     options=(
         *INSTANT_OPTIONS,

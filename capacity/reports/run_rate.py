@@ -49,7 +49,7 @@ class Group(NamedTuple):
 
 
 class Pricer:
-    """Prices groups of one cluster's pods. A pod on no node costs nothing."""
+    """Prices groups of one cluster's pods."""
 
     def __init__(self, view: ClusterView) -> None:
         self.view = view
@@ -68,8 +68,14 @@ class Pricer:
             group.parts[self._kinds.get(key[-1], ()) if self._depends_on_node else ()].add(tally)
         return dict(groups)
 
+    def namespaces(self) -> dict[tuple[str, ...], Group]:
+        """From the stored sums, unless prices differ between nodes."""
+        if self._depends_on_node:
+            return self.groups(self.view.pod_spans(), ["namespace"])
+        return {(name,): Group(each, {(): each}) for name, each in self.view.namespace_tallies().items()}
+
     def whole(self, group: Group) -> Cost:
-        """Of all that the pods request, with the surcharge on CPUs that a kubelet says are pinned."""
+        """Of what the pods hold on nodes, with the surcharge on CPUs that a kubelet says are pinned."""
         return self._sum(
             group,
             lambda tally: difference(tally.requests, tally.pending),

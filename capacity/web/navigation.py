@@ -61,6 +61,8 @@ GROUPS = {
         Entry("API", "api-docs", "api"),
     ),
 }
+# Pages that are reached by a tab on another entry's page.
+_TABS_OF = {"forecasts": "quotas", "capacity": "quotas", "daemonsets": "overhead"}
 
 
 def navigation(request: HttpRequest, role: str) -> dict[str, list[Link]]:
@@ -76,7 +78,10 @@ def navigation(request: HttpRequest, role: str) -> dict[str, list[Link]]:
         for entry, path in paths.items()
         if request.path == path or (entry.route != "overview" and request.path.startswith(path))
     )
-    current = max(above, key=len, default="")
+    match = request.resolver_match
+    current = max(above, key=len, default="") or _path(
+        _TABS_OF.get(match.url_name or "" if match else "", "")
+    )
     groups = {
         title: [
             Link(entry.label, paths[entry] + _kept(request, entry), entry.icon, paths[entry] == current)

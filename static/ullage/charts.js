@@ -89,6 +89,9 @@
   }
 
   async function drawAll() {
+    for (const chart of drawn.keys()) {
+      if (!chart.getDom().isConnected && drawn.delete(chart)) chart.dispose();
+    }
     if (!document.querySelector("[data-chart]")) return;
     await Promise.all([loadLibrary(), document.fonts.ready]);
     for (const figure of document.querySelectorAll("[data-chart]:not([data-drawn])")) {
@@ -97,7 +100,7 @@
       const chart = echarts.init(plot);
       chart.setOption(option(spec));
       chart.on("click", ({ dataIndex }) => spec.links[dataIndex] && location.assign(spec.links[dataIndex]));
-      new ResizeObserver(() => chart.resize()).observe(plot);
+      new ResizeObserver(() => plot.isConnected && chart.resize()).observe(plot);
       drawn.set(chart, spec);
       figure.dataset.drawn = "";
     }
@@ -105,5 +108,6 @@
 
   drawAll();
   document.addEventListener("htmx:afterSettle", drawAll);
+  document.addEventListener("ullage:refreshed", drawAll);
   document.addEventListener("ullage:theme", () => drawn.forEach((spec, chart) => chart.setOption(option(spec))));
 })();

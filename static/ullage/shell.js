@@ -42,11 +42,4 @@
   }
   document.addEventListener("htmx:responseError", fail);
   document.addEventListener("htmx:sendError", fail);
-  // A session that has ended redirects to the sign-in page, which must not be drawn inside a card.
-  document.addEventListener("htmx:beforeSwap", (event) => {
-    if (event.target.matches(".loading") && /^\s*<!doctype/i.test(event.detail.serverResponse)) {
-      event.preventDefault();
-      fail(event);
-    }
-  });
 })();

@@ -86,7 +86,7 @@ def meter(used: Numeric | None, limit: Numeric | None, resource: str = "", tone:
     """How full something is. It turns amber and then red as it fills, unless `tone` is given."""
     share = bars.ratio(used, limit)
     label = ""
-    if share is not None and used is not None and limit is not None:
+    if resource and used is not None and limit is not None:
         label = f"{formats.amount(used, resource)} of {formats.amount(limit, resource)}"
     width = bars.svg_percent(share or Decimal(0))
     return _render("meter", share=share, width=width, tone=tone or bars.tone(share), label=label)
@@ -111,9 +111,12 @@ def chart(chart: Chart, size: str = "") -> SafeString:
 
 
 @register.simple_tag
-def lazy(url: str, label: str = "Loading") -> SafeString:
-    """A placeholder that is replaced by the fragment at `url` once the page has loaded."""
-    return _render("lazy", url=url, label=label)
+def lazy(url: str, label: str = "Loading", size: str = "") -> SafeString:
+    """A placeholder that is replaced by the fragment at `url` once the page has loaded.
+
+    `size` keeps room for it: `stat`, `tall`, or `hidden` for a fragment that is often empty.
+    """
+    return _render("lazy", url=url, label=label, size=size)
 
 
 @register.simple_tag

@@ -122,4 +122,10 @@ def get(mapping: Mapping[str, Any] | None, key: str) -> Any:
     return mapping.get(key, 0) if isinstance(mapping, Mapping) else None
 
 
+@register.filter
+def pairs(labels: Mapping[str, str]) -> list[tuple[str, str]]:
+    """In order. A template's `labels.items` would find a label called `items` instead."""
+    return sorted(labels.items())
+
+
 register.filter("resource_label", formats.resource_label)

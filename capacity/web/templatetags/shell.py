@@ -8,6 +8,10 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.utils import timezone
 
+from accounts.guards import ViewerRequest
+from capacity.history.models import Cluster
+from capacity.reports.freshness import freshness
+from capacity.reports.scope import visible_clusters
 from capacity.web import timeframes
 from capacity.web.navigation import navigation
 
@@ -26,6 +30,14 @@ def sidebar(context: Context) -> Context:
     request = context["request"]
     viewer = getattr(request, "viewer", None)
     return {"viewer": viewer, "groups": navigation(request, viewer.role if viewer else "")}
+
+
+@register.inclusion_tag("shell/age.html", takes_context=True)
+def data_age(context: Context) -> Context:
+    request = context["request"]
+    named = request.resolver_match.kwargs.get("cluster") if request.resolver_match else None
+    cluster = named or request.GET.get("cluster", "")
+    return {"age": freshness(_clusters(request), cluster), "cluster": cluster}
 
 
 @register.inclusion_tag("shell/cluster_picker.html", takes_context=True)
@@ -81,5 +93,9 @@ def _other_parameters(request: HttpRequest, *own: str) -> list[tuple[str, str]]:
     return [(name, value) for name, values in request.GET.lists() if name not in dropped for value in values]
 
 
-def _clusters(request: HttpRequest) -> list[Any]:
-    return []
+def _clusters(request: ViewerRequest) -> list[Cluster]:
+    """Read once for each request."""
+    if "shell_clusters" not in request.META:
+        request.META["shell_clusters"] = visible_clusters(request.viewer)
+    clusters: list[Cluster] = request.META["shell_clusters"]
+    return clusters

@@ -1,0 +1,106 @@
+"""One cell of a report's table, as HTML."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.utils.html import conditional_escape, format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from capacity.accounting.cpu_sets import format_cpu_set
+from capacity.reports.core import Column, Row
+from capacity.reports.files import to_json
+from capacity.web.links import Links
+from capacity.web.templatetags import figures
+from capacity.web.templatetags.components import badge, meter
+
+NONE = SafeString('<span class="unknown">–</span>')
+
+# Lines of a chargeback, and groups, that stand for no object.
+_PSEUDONYMS = {
+    "__idle__": "Idle capacity",
+    "__reserved__": "System reservation",
+    "__overcommit__": "Overcommit",
+    "__fixed__": "Fixed sums",
+    "__invoice__": "Difference from the invoice",
+    "__unallocated__": "None",
+    "__unmounted__": "Unmounted volumes",
+    "__unused_quota__": "Unused quota",
+    "__correction__": "Corrections",
+}
+_TONES = {
+    "phase": {"Pending": "warning", "Unknown": "warning"},
+    "severity": {"critical": "danger", "warning": "warning", "saving": "info"},
+    "outlook": {"full": "danger", "running-out": "warning"},
+    "resize": {"Infeasible": "danger", "Deferred": "warning", "InProgress": "info"},
+}
+_NAMED = {"namespaces": "namespace", "pods": "pod", "nodes": "node"}  # what `name` is, by report
+
+
+def link(target: str, content: str) -> SafeString:
+    return format_html('<a href="{}">{}</a>', target, content) if target else conditional_escape(content)
+
+
+def quiet(figure: SafeString, value: Any) -> SafeString:
+    """Zeros step back, so that the eye finds the figures."""
+    return format_html('<span class="muted">{}</span>', figure) if value == 0 else figure
+
+
+def cell(report: str, column: Column, row: Row, links: Links) -> SafeString:
+    value = row[column.name]
+    if value is None:
+        return NONE if column.type in ("text", "time", "ratio") else figures.UNKNOWN
+    if column.type == "text":
+        return _text(report, column.name, row, links)
+    html = quiet(_BY_TYPE[column.type](value, row), value)
+    return figures.signed(html, value) if column.name.endswith(("change", "difference")) else html
+
+
+def _text(report: str, name: str, row: Row, links: Links) -> SafeString:
+    value, cluster, namespace = row[name], row.get("cluster") or "", row.get("namespace") or ""
+    if value in _PSEUDONYMS:
+        return format_html('<span class="muted" title="{}">{}</span>', value, _PSEUDONYMS[value])
+    if tone := _TONES.get(name, {}).get(value):
+        return badge(value, tone)
+    if name == "group" and namespace:
+        name = "namespace" if value == namespace else "workload"
+    match _NAMED.get(report) if name == "name" else name:
+        case "namespace":
+            return link(links.namespace(cluster, value), value)
+        case "node":
+            return link(links.node(cluster, value), value)
+        case "pod":
+            return link(links.pod(cluster, namespace, value), value)
+        case "workload":
+            kind, _, short = value.partition("/")
+            named = link(links.workload(cluster, namespace, value), short)
+            return format_html('{} <span class="unit">{}</span>', named, kind)
+    return conditional_escape(value)
+
+
+def _money(value: str, row: Row) -> SafeString:
+    figure = figures.money(value, row.get("currency") or "")
+    if row.get("estimated"):
+        return format_html('<abbr title="Estimated from default prices">≈</abbr>{}', figure)
+    return figure
+
+
+def _breakdown(parts: dict[str, Any], row: Row) -> SafeString:
+    shown = ((part.replace("_", " "), figures.amounts(amounts)) for part, amounts in parts.items() if amounts)
+    return format_html_join("", "<small>{}: {}</small>", shown)
+
+
+_BY_TYPE: dict[str, Callable[[Any, Row], SafeString]] = {
+    "integer": lambda value, row: figures.number(value),
+    "number": lambda value, row: figures.number(value),
+    "cpu": lambda value, row: figures.amount(value, "cpu"),
+    "quantity": lambda value, row: figures.amount(value, row["resource"]),
+    "ratio": lambda value, row: meter(value, 1),
+    "money": _money,
+    "time": lambda value, row: figures.moment(value),
+    "boolean": lambda value, row: SafeString("Yes" if value else "No"),
+    "list": lambda value, row: conditional_escape(", ".join(value)) or NONE,
+    "ids": lambda value, row: conditional_escape(format_cpu_set(value)) or NONE,
+    "resources": lambda value, row: figures.amounts(value),
+    "breakdown": _breakdown,
+    "object": lambda value, row: format_html("<code>{}</code>", to_json(value).decode()),
+}

@@ -1,0 +1,89 @@
+"""What every dashboard page does around its own work."""
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from accounts.guards import ViewerRequest
+from capacity.errors import UllageError
+from capacity.history.database import consistent_read
+from capacity.history.read import ClusterView
+from capacity.reports.ask import all_reports, ask, parse_query
+from capacity.reports.core import Query, Row
+from capacity.reports.instant import Instant, instant_for
+from capacity.reports.options import INSTANT_OPTIONS, parse_options
+from capacity.reports.scope import visible_clusters
+from capacity.web.links import with_query
+
+View = Callable[..., HttpResponse]
+Params = Mapping[str, str]
+
+
+class Missing(UllageError):
+    """What the address names does not exist at that instant, or the viewer may not see it."""
+
+    def __init__(self, message: str, at: str = "") -> None:
+        super().__init__(message)
+        self.at = at  # when it did exist
+
+
+def dashboard_page(view: View) -> View:
+    """Reads from one state of the database, and explains a bad question or an empty installation."""
+
+    @require_safe
+    @wraps(view)
+    def page(request: ViewerRequest, **names: Any) -> HttpResponse:
+        with consistent_read():
+            clusters = visible_clusters(request.viewer)
+            if not any(cluster.last_snapshot for cluster in clusters):
+                return render(request, "dashboard/connect.html", {"clusters": clusters, "is_live": True})
+            try:
+                return view(request, **names)
+            except UllageError as error:
+                return _refusal(request, error)
+
+    return page
+
+
+def _refusal(request: HttpRequest, error: UllageError) -> HttpResponse:
+    is_missing = isinstance(error, Missing)
+    context = {
+        "error": error,
+        "is_missing": is_missing,
+        "title": "Not found" if is_missing else "Cannot show that",
+    }
+    if part_of(request):  # htmx shows only a successful reply
+        return render(request, "dashboard/refusal_part.html", context)
+    return render(request, "dashboard/refusal.html", context, status=404 if is_missing else 400)
+
+
+def params_of(request: HttpRequest, *names: str) -> dict[str, str]:
+    return {name: request.GET[name] for name in names if request.GET.get(name)}
+
+
+def part_of(request: HttpRequest) -> str:
+    """The costly part of the page that is asked for, if it is not the page itself."""
+    return request.GET.get("part", "")
+
+
+def part_url(request: HttpRequest, part: str) -> str:
+    return with_query(request.get_full_path().partition("?")[0], request.GET.dict() | {"part": part})
+
+
+def instant_of(request: ViewerRequest, params: Params) -> Instant:
+    return instant_for(request.viewer, Query(parse_options(INSTANT_OPTIONS, params)))
+
+
+def only_view(instant: Instant) -> ClusterView:
+    if not instant.views:
+        raise Missing(" ".join(instant.notices))
+    return instant.views[0]
+
+
+def rows_of(request: ViewerRequest, name: str, params: Params) -> list[Row]:
+    report = all_reports()[name]
+    return list(ask(report, request.viewer, parse_query(report, params)).rows)

@@ -1,0 +1,116 @@
+"""The page that every report has: its table, with sorting, filters and paging."""
+
+from typing import Any, NamedTuple
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from accounts.guards import ViewerRequest
+from capacity.reports.ask import all_reports
+from capacity.reports.core import InvalidQuery, Option, Report
+from capacity.web.layouts import LAYOUTS, Layout
+from capacity.web.links import url, with_query
+from capacity.web.page import dashboard_page, params_of
+from capacity.web.tables import PAGE_SIZE, Table, report_table
+
+_OF_THE_PAGE = ("page", "columns", "part", "heat")  # these are not options of the report
+_IN_THE_TOP_BAR = ("cluster", "at", "from", "to")
+
+
+class Filter(NamedTuple):
+    option: Option
+    label: str
+    value: str
+
+
+@dashboard_page
+def report_page(request: ViewerRequest, name: str) -> HttpResponse:
+    return render(request, "dashboard/report.html", report_context(request, name))
+
+
+def report_context(request: ViewerRequest, name: str, **table_options: Any) -> dict[str, Any]:
+    """What dashboard/report.html needs. A page of its own may add to it, and extend that template."""
+    report = all_reports()[name]
+    params = {key: value for key, value in request.GET.items() if value and key not in _OF_THE_PAGE}
+    number = _page_number(request)
+    everything = request.GET.get("columns") == "all"
+    offset = (number - 1) * PAGE_SIZE
+    table = report_table(request, name, params, everything=everything, offset=offset, **table_options)
+    _link_headings(request, table)
+    filters = _filters(report, params)
+    editable = {"page", "part", *(each.option.name for each in filters)}
+    return {
+        **page_frame(request, report),
+        "table": table,
+        "notices": table.result.notices,
+        "filters": filters,
+        "kept": [(key, value) for key, value in request.GET.items() if value and key not in editable],
+        "clear": _changed(request, **dict.fromkeys(editable)) if any(each.value for each in filters) else "",
+        "everything": everything,
+        "columns_url": _changed(request, columns=None if everything else "all"),
+        "previous": _changed(request, page=str(number - 1) if number > 2 else None) if number > 1 else "",
+        "next": _changed(request, page=str(number + 1)) if table.last < table.count else "",
+    }
+
+
+def page_frame(request: HttpRequest, report: Report) -> dict[str, Any]:
+    options = {option.name for option in report.options}
+    kept = params_of(request, "cluster", "at", "namespace")
+    group = request.GET.get("group_by", "namespace")
+    return {
+        "title": report.title,
+        "report": report,
+        "options": options,
+        "is_live": "at" in options,
+        "tabs": [
+            (
+                tab.label,
+                url(tab.report, **kept, **tab.params),
+                tab.report == report.name and tab.params.get("group_by", "namespace") == group,
+            )
+            for tab in LAYOUTS.get(report.name, Layout()).tabs
+        ],
+    }
+
+
+def _page_number(request: HttpRequest) -> int:
+    text = request.GET.get("page") or "1"
+    if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text)):
+        raise InvalidQuery("page", "give a whole number from 1.")
+    return int(text)
+
+
+def _changed(request: HttpRequest, **changes: str | None) -> str:
+    path = request.get_full_path().partition("?")[0]
+    return with_query(path, {**request.GET.dict(), "part": None, **changes})
+
+
+def _link_headings(request: HttpRequest, table: Table) -> None:
+    current = table.params.get("ordering", "").partition(",")[0]
+    for heading in table.headings:
+        if not (ordering := heading.ordering):
+            continue
+        if ordering.removeprefix("-") == current.removeprefix("-"):
+            is_descending = current.startswith("-")
+            heading.direction = "descending" if is_descending else "ascending"
+            ordering = current[1:] if is_descending else f"-{current}"
+        heading.url = _changed(request, ordering=ordering, page=None)
+
+
+def _filters(report: Report, params: dict[str, str]) -> list[Filter]:
+    """Search, the namespace and every choice. Rarer options have a field only while they are set."""
+    has_tabs = bool(LAYOUTS.get(report.name, Layout()).tabs)
+    skipped = (*_IN_THE_TOP_BAR, "ordering", *(["group_by"] if has_tabs else []))
+    options = [
+        option
+        for option in sorted(report.options, key=lambda option: option.name != "search")
+        if option.name not in skipped
+        and (option.name in ("search", "namespace", *params) or option.choices or option.required)
+    ]
+    labels = {"qos": "QoS", "search": "Filter"}
+    return [
+        Filter(
+            each, labels.get(each.name, each.name.replace("_", " ").capitalize()), params.get(each.name, "")
+        )
+        for each in options
+    ]

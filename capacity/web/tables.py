@@ -1,0 +1,139 @@
+"""Any report as a table: sortable headings, a page of rows, and links to the same rows as CSV and JSON."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from django.utils.safestring import SafeString
+
+from accounts.guards import ViewerRequest
+from capacity.accounting.resources import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, in_order
+from capacity.reports.ask import all_reports, ask_page, parse_query
+from capacity.reports.core import Column, Report, Result, Row
+from capacity.reports.readable import resource_label
+from capacity.web import cells
+from capacity.web.layouts import LAYOUTS, Composite, Layout
+from capacity.web.links import Links, url
+from capacity.web.page import Params
+from capacity.web.templatetags import figures
+
+PAGE_SIZE = 50
+_NUMBERS = ("integer", "number", "cpu", "quantity", "money")
+_WORDS = ("text", "boolean", "time")
+
+
+@dataclass
+class Heading:
+    label: str
+    render: Callable[[Row], SafeString]
+    ordering: str = ""  # what a first click sorts by
+    help: str = ""
+    is_number: bool = False
+    group: str = ""  # the resource map that it is a part of
+    url: str = ""
+    direction: str = ""  # `ascending` or `descending`, if the rows are in its order
+
+
+@dataclass(frozen=True)
+class Table:
+    report: Report
+    result: Result
+    params: Params
+    headings: list[Heading]
+    rows: list[Row]
+    offset: int
+    count: int
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """The row above the headings: each label with the columns that it spans."""
+        spans: list[tuple[str, int]] = []
+        for heading in self.headings:
+            width = spans.pop()[1] if spans and spans[-1][0] == heading.group else 0
+            spans.append((heading.group, width + 1))
+        return spans if any(label for label, _ in spans) else []
+
+    @property
+    def lines(self) -> list[list[tuple[SafeString, bool]]]:
+        return [[(each.render(row), each.is_number) for each in self.headings] for row in self.rows]
+
+    @property
+    def last(self) -> int:
+        return self.offset + len(self.rows)
+
+    @property
+    def page_url(self) -> str:
+        return url(self.report.name, **self.params)
+
+    @property
+    def api_url(self) -> str:
+        return url(f"api-{self.report.name}", **self.params)
+
+    @property
+    def csv_url(self) -> str:
+        return url(f"api-{self.report.name}", **self.params, format="csv")
+
+
+def report_table(
+    request: ViewerRequest,
+    name: str,
+    params: Params,
+    *,
+    columns: Sequence[str | Composite] = (),
+    without: Collection[str] = (),
+    everything: bool = False,
+    offset: int = 0,
+    limit: int = PAGE_SIZE,
+) -> Table:
+    """`without` leaves out columns that the surrounding page makes obvious."""
+    report, layout = all_reports()[name], LAYOUTS.get(name, Layout())
+    if layout.ordering and not params.get("ordering"):
+        params = {**params, "ordering": layout.ordering}
+    page = ask_page(report, request.viewer, parse_query(report, params), offset=offset, limit=limit)
+    known = {column.name: column for column in page.result.columns or report.columns}
+    shown = columns or layout.columns or [column.name for column in known.values() if column.shown]
+    hidden = {*without, "cluster"} if len(page.result.pins) == 1 else without
+    chosen = known if everything else [each for each in shown if each not in hidden]
+    builder = _Headings(name, page.rows, Links(request), everything)
+    headings = [
+        heading
+        for each in chosen
+        for heading in (builder.of(known[each]) if isinstance(each, str) else [_composite(each)])
+    ]
+    return Table(report, page.result, params, headings, page.rows, offset, page.count)
+
+
+def _composite(column: Composite) -> Heading:
+    return Heading(column.label, column.render, column.ordering, column.help, column.is_number)
+
+
+class _Headings:
+    def __init__(self, report: str, rows: list[Row], links: Links, everything: bool) -> None:
+        self.report, self.rows, self.links, self.everything = report, rows, links, everything
+        self.has_map = False
+
+    def of(self, column: Column) -> Iterator[Heading]:
+        if column.type != "resources":
+            sortable = column.sortable and column.type != "breakdown"
+            ordering = f"{'-' * (column.type not in _WORDS)}{column.name}" if sortable else ""
+            render = partial(cells.cell, self.report, column, links=self.links)
+            yield Heading(column.label, render, ordering, column.help, column.type in _NUMBERS)
+            return
+        for resource in self._resources(column):
+            render = partial(_resource_cell, column.name, resource)
+            ordering = f"-{column.name}.{resource}"
+            yield Heading(resource_label(resource), render, ordering, column.help, True, column.label)
+        self.has_map = True
+
+    def _resources(self, column: Column) -> list[str]:
+        """CPU and memory; and for the first map, the other resources that these rows have."""
+        others = {name for row in self.rows for name in row[column.name] or ()}
+        if not self.everything:
+            others = set() if self.has_map else others - {PODS, EPHEMERAL_STORAGE}
+        return in_order({CPU, MEMORY, *others})
+
+
+def _resource_cell(column: str, resource: str, row: Row) -> SafeString:
+    value = figures.get(row[column], resource)
+    figure = cells.quiet(figures.amount(value, resource), value)
+    return figures.signed(figure, value) if column == "change" else figure
