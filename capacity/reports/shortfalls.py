@@ -30,7 +30,7 @@ def top_key(workload: Workload) -> Key:
 
 
 def shortfalls(view: ClusterView) -> dict[Key, Shortfall]:
-    """A condition is cleared once pods can be created. An event lingers, so it counts only while pods lack."""
+    """A condition is cleared once pods can be created. An event lingers: it counts while pods lack."""
     standing = {
         top_key(each): condition.message
         for kind in ("ReplicationController", "ReplicaSet", "Deployment")

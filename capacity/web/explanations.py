@@ -40,7 +40,8 @@ def _clauses(total: RequestSum, resource: str) -> Iterator[str]:
         if not (added := term.amounts.get(resource)):
             continue
         if term.part == "init_surplus":
-            yield f"init container {term.name} asks for {amount(term.asks.get(resource, 0), resource)} to start"
+            asks = amount(term.asks.get(resource, 0), resource)
+            yield f"init container {term.name} asks for {asks} to start"
         elif term.part == "pod_level":
             yield f"the pod-level request adds {amount(added, resource)}"
         elif term.part == "overhead":

@@ -110,7 +110,7 @@ def _disagreements(limits: list[Limit]) -> Iterator[Finding]:
             namespace=namespace,
             title=f"Quota {name} disagrees with what runs{f' in {namespace}' if namespace else ''}",
             detail=f"By its status.used, {listing(found)}.",
-            fix="Admission goes by status.used. If the gap outlasts five minutes, check the quota controller.",
+            fix="Admission goes by status.used. If the gap lasts, check the quota controller.",
         )
 
 
