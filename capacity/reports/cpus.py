@@ -10,7 +10,7 @@ from capacity.accounting.node_cpus import NODE_CPUS, Holder, NodeCpus
 from capacity.accounting.objects import Node
 from capacity.accounting.resources import CPU, PODS, from_milli
 from capacity.accounting.snapshot import POD
-from capacity.accounting.tally import Tally
+from capacity.accounting.tally import HOLDING, Tally
 from capacity.history.nodes.models import LatestReport
 from capacity.history.read import ClusterView
 from capacity.history.times import to_datetime
@@ -95,6 +95,16 @@ def node_states(view: ClusterView, only: str | None = None) -> Iterator[NodeStat
         yield NodeState(
             view, name, nodes.get(name), answer, shown.get(name, Tally()), whole.get(name, Tally()), came
         )
+
+
+def agent_coverage(view: ClusterView) -> tuple[int, int]:
+    """How many of the view's nodes have a fresh report, and how many there are."""
+    reporting = set(view.object_spans(NODE_CPUS).values_list("name", flat=True))
+    if view.namespaces is None and view.knows("Node"):
+        nodes = set(view.object_spans("Node").values_list("name", flat=True))
+    else:
+        nodes = set(view.pod_spans().filter(standing__in=HOLDING).values_list("node", flat=True).distinct())
+    return len(nodes & reporting), len(nodes)
 
 
 def cpu_list(viewer: Viewer, query: Query) -> Result:

@@ -1,41 +1,60 @@
 """The CPU pages: the clusters' split, a node's map, and the parts that other pages load."""
 
+from collections.abc import Sequence
 from typing import Any
-from urllib.parse import urlencode
 
-from django.core.exceptions import BadRequest
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import path, reverse
+from django.urls import path
 
 from accounts.guards import ViewerRequest
 from capacity.accounting.resources import from_milli
 from capacity.accounting.tally import HOLDING
-from capacity.history.database import consistent_read
 from capacity.history.read import ClusterView
 from capacity.reports.container_cpus import container_rows
-from capacity.reports.core import InvalidQuery, Query, Row
+from capacity.reports.core import Row
 from capacity.reports.cpu_findings import finding_rows, ranked
-from capacity.reports.cpus import cpu_row, node_states, shared_limit
-from capacity.reports.instant import Instant, instant_for
-from capacity.reports.options import AT, parse_options
+from capacity.reports.cpus import agent_coverage, cpu_row, node_states, shared_limit
+from capacity.web.cpus.columns import node_columns
 from capacity.web.cpus.node_map import cells_of, groups_of, holdings_of, legend_of
 from capacity.web.cpus.split import split_of
+from capacity.web.links import Links, with_query
+from capacity.web.page import Missing, dashboard_page, instant_of, only_view, params_of, part_of, part_url
+from capacity.web.report_page import report_context
 
 FINDINGS_SHOWN = 8
 
 
-@consistent_read()
+@dashboard_page
+def cpus_page(request: ViewerRequest) -> HttpResponse:
+    views = instant_of(request, params_of(request, "cluster", "namespace", "at")).views
+    scope = params_of(request, "cluster", "namespace", "node")
+    if part_of(request):
+        rows = [row for view in views for row in finding_rows(view, scope.get("node"))]
+        return render(request, "cpus/findings.html", _findings(request, rows, **scope))
+    links = Links(request)
+    context = report_context(request, "cpus", columns=node_columns(links)) | {
+        **_split(views),
+        "findings_part": part_url(request, "findings"),
+        "containers_url": links.page("container-cpus", **scope),
+        "unreported_url": links.page("cpus", **scope, cpu_source="inferred"),
+    }
+    return render(request, "cpus/overview.html", context)
+
+
+@dashboard_page
 def node_page(request: ViewerRequest, cluster: str, node: str) -> HttpResponse:
-    instant = _instant(request, cluster)
-    state = next(node_states(instant.views[0], node), None)
+    instant, links = instant_of(request, {"cluster": cluster, **params_of(request, "at")}), Links(request)
+    state = next(node_states(only_view(instant), node), None)
     if state is None:
-        raise Http404
+        raise Missing(f"Cluster {cluster} has no node {node} that you can see at this time.")
     groups = groups_of(state.answer) if state.answer else []
     context = {
+        "title": f"CPUs of {node}",
+        "is_live": True,
         "cluster": cluster,
-        "crumbs": [("CPUs", _url(request, "cpus")), (cluster, _url(request, "cpus", cluster=cluster))],
-        "instant": instant,
+        "crumbs": [("CPUs", links.page("cpus")), (cluster, links.page("cpus", cluster=cluster))],
+        "notices": instant.notices,
         "state": state,
         "row": cpu_row(state),
         "groups": groups,
@@ -44,70 +63,63 @@ def node_page(request: ViewerRequest, cluster: str, node: str) -> HttpResponse:
         "holdings": holdings_of(state.answer) if state.answer else [],
         "shared_requests": from_milli(state.whole.shared_cpu),
         "shared_limits": from_milli(shared_limit(state.whole)),
-        "api_url": _url(request, "api-cpus", cluster=cluster, node=node),
-        "csv_url": _url(request, "api-container-cpus", cluster=cluster, node=node, format="csv"),
+        "node_url": links.node(cluster, node) if state.node else "",
+        "api_url": links.page("api-cpus", cluster=cluster, node=node),
+        "csv_url": links.page("api-container-cpus", cluster=cluster, node=node, format="csv"),
     }
     findings = _findings(request, finding_rows(state.view, node), cluster=cluster, node=node)
     return render(request, "cpus/node.html", context | findings)
 
 
-@consistent_read()
+@dashboard_page
 def of_namespace(request: ViewerRequest, cluster: str, namespace: str) -> HttpResponse:
-    view = _instant(request, cluster, namespace).views[0]
-    context = {"split": split_of([view]), "coverage": _coverage(view)}
-    findings = _findings(request, finding_rows(view), cluster=cluster, namespace=namespace)
-    return render(request, "cpus/of_namespace.html", context | findings)
-
-
-@consistent_read()
-def of_pod(request: ViewerRequest, cluster: str, namespace: str, name: str) -> HttpResponse:
-    view = _instant(request, cluster, namespace).views[0]
-    pods = list(view.pods(view.pod_spans().filter(name=name, standing__in=HOLDING), labels=False))
-    rows = list(container_rows(view, pods))
-    findings = _findings(request, finding_rows(view, pod=name))
-    if not (findings["findings"] or any(row["is_exclusive"] or row["devices"] or row["memory"] for row in rows)):
+    view = _namespace_view(request, cluster, namespace)
+    context = _split([view]) | _findings(request, finding_rows(view), cluster=cluster, namespace=namespace)
+    tally = context["split"].total
+    if not (tally.exclusive_cpus or tally.init_held_cpus or context["findings"]):
         return HttpResponse()
-    context = {"containers": rows, "map_url": reverse("cpu-map", args=[cluster, rows[0]["node"]]) + _kept(request)}
-    return render(request, "cpus/of_pod.html", context | findings)
+    context["more"] = Links(request).page("cpus", cluster=cluster, namespace=namespace)
+    return render(request, "cpus/of_namespace.html", context)
 
 
-def _instant(request: ViewerRequest, cluster: str, namespace: str | None = None) -> Instant:
-    """Of one cluster. What the reader may not see does not exist."""
-    try:
-        at = parse_options([AT], request.GET)
-        instant = instant_for(request.viewer, Query({"cluster": cluster, "namespace": namespace, **at}))
-    except InvalidQuery as error:
-        if error.parameter == "cluster":
-            raise Http404 from error
-        raise BadRequest(str(error)) from error
-    if not instant.views or (namespace and not instant.views[0].shows(namespace)):
-        raise Http404
-    return instant
+@dashboard_page
+def of_pod(request: ViewerRequest, cluster: str, namespace: str, name: str) -> HttpResponse:
+    view = _namespace_view(request, cluster, namespace)
+    pods = view.pods(view.pod_spans().filter(name=name, standing__in=HOLDING), labels=False)
+    rows = list(container_rows(view, pods))
+    context = _findings(request, finding_rows(view, pod=name), cluster=cluster, namespace=namespace)
+    if not (
+        context["findings"] or any(row["is_exclusive"] or row["devices"] or row["memory"] for row in rows)
+    ):
+        return HttpResponse()
+    context |= {"containers": rows, "map_url": Links(request).page("cpu-map", cluster, rows[0]["node"])}
+    return render(request, "cpus/of_pod.html", context)
 
 
-def _coverage(view: ClusterView) -> str:
-    nodes = view.node_tallies()
-    reporting = len(nodes.keys() & set(view.object_spans("NodeCpus").values_list("name", flat=True)))
-    return f"Kubelets report on {reporting} of the {len(nodes)} nodes that its pods are on." if nodes else ""
+def _namespace_view(request: ViewerRequest, cluster: str, namespace: str) -> ClusterView:
+    """Empty if the viewer may not see that namespace."""
+    params = {"cluster": cluster, "namespace": namespace, **params_of(request, "at")}
+    return only_view(instant_of(request, params))
 
 
-def _findings(request: ViewerRequest, rows: list[Row], **filters: str) -> dict[str, Any]:
-    more = _url(request, "cpu-findings", **filters) if len(rows) > FINDINGS_SHOWN and filters else ""
-    return {"findings": ranked(rows)[:FINDINGS_SHOWN], "findings_url": more, "kept": _kept(request)}
+def _split(views: Sequence[ClusterView]) -> dict[str, Any]:
+    counts = [agent_coverage(view) for view in views]
+    reporting, nodes = sum(count for count, _ in counts), sum(count for _, count in counts)
+    coverage = f"Kubelets report on {reporting:,} of {nodes:,} node{'s' * (nodes != 1)}."
+    return {"split": split_of(views), "reporting": reporting, "nodes": nodes, "coverage": coverage}
 
 
-def _url(request: ViewerRequest, route: str, **parameters: str) -> str:
-    return reverse(route) + _kept(request, **parameters)
-
-
-def _kept(request: ViewerRequest, **parameters: str) -> str:
-    """A query string that keeps the instant being looked at."""
-    given = {name: value for name, value in (parameters | {"at": request.GET.get("at", "")}).items() if value}
-    return f"?{urlencode(given)}" if given else ""
+def _findings(request: ViewerRequest, rows: list[Row], **scope: str) -> dict[str, Any]:
+    return {
+        "findings": ranked(rows)[:FINDINGS_SHOWN],
+        "findings_url": Links(request).page("cpu-findings", **scope) if len(rows) > FINDINGS_SHOWN else "",
+        "instant_query": with_query("", params_of(request, "at")),
+    }
 
 
 urlpatterns = [
-    path("cpus/<str:cluster>/<str:node>/", node_page, name="cpu-map"),
-    path("fragments/cpus/<str:cluster>/<str:namespace>/", of_namespace, name="cpus-of-namespace"),
-    path("fragments/cpus/<str:cluster>/<str:namespace>/<str:name>/", of_pod, name="cpus-of-pod"),
+    path("cpus/", cpus_page, name="cpus"),
+    path("cpus/<str:cluster>/<path:node>/", node_page, name="cpu-map"),
+    path("parts/cpus/<str:cluster>/<str:namespace>/", of_namespace, name="cpus-of-namespace"),
+    path("parts/cpus/<str:cluster>/<str:namespace>/<path:name>/", of_pod, name="cpus-of-pod"),
 ]
