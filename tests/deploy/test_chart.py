@@ -21,8 +21,9 @@ REMOTE = "remoteClusters[0].name=edge,remoteClusters[0].secret=edge"
 PUBLIC = "url=https://tools.example.com/ullage"
 VARIANTS = {
     "default": "",
-    "everything": f"agent.enabled=true,agent.checkpoint=true,ingress.enabled=true,ingress.tlsSecret=tls,{PUBLIC},"
-    f"{REMOTE},env.ULLAGE_RETENTION_DAYS=30,envSecret=more,image.pullSecrets[0]=pull,persistence.storageClass=fast",
+    "everything": f"agent.enabled=true,agent.checkpoint=true,ingress.enabled=true,ingress.tlsSecret=tls,"
+    f"{PUBLIC},{REMOTE},env.ULLAGE_RETENTION_DAYS=30,envSecret=more,"
+    "image.pullSecrets[0]=pull,persistence.storageClass=fast",
     "celery": "celery.enabled=true,celery.secret=backend",
     "agent-only": "server.enabled=false,agent.enabled=true,agent.server=https://ullage.example.com",
     "openshift": f"openshift.enabled=true,openshift.route=true,agent.enabled=true,{PUBLIC},"
