@@ -1,1 +1,1 @@
-"""Two generated clusters with three months of history, recorded the way real ones are."""
+"""Two generated clusters with up to three months of history, recorded the way real ones are."""

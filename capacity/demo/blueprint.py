@@ -92,3 +92,4 @@ class Blueprint:
     pools: tuple[Pool, ...]
     tenants: tuple[Tenant, ...]
     runtime_classes: tuple[RuntimeClass, ...] = ()
+    days: int = DAYS  # of history

@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from accounts.viewer import OPERATOR
-from capacity.billing.models import OwnershipRule, Rate, SharedNamespace
+from capacity.billing.models import OwnershipRule, PoolBudget, Rate, SharedNamespace
 from capacity.billing.services import entry_save, team_get_or_create
 from capacity.demo.blueprint import GPU
 from capacity.demo.stories import BLUEPRINTS
@@ -25,4 +25,5 @@ def keep_books() -> None:
     for namespace, name in teams.items():
         team = team_get_or_create(name, actor=OPERATOR)
         entry_save(OwnershipRule(namespace=namespace, team=team, cost_center=centres[name]), actor=OPERATOR)
+    entry_save(PoolBudget(namespace="experiments", cpu=Decimal(6)), actor=OPERATOR)
     entry_save(SharedNamespace(namespace="ingress"), actor=OPERATOR)

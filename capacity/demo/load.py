@@ -5,8 +5,8 @@ import time
 from django.db import transaction
 
 from capacity.demo.books import keep_books
-from capacity.demo.simulation import snapshots
 from capacity.demo.stories import BLUEPRINTS
+from capacity.demo.timeline import snapshots
 from capacity.history.models import Cluster
 from capacity.history.record import record_snapshot
 from capacity.history.rollup.update import roll_up

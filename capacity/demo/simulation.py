@@ -13,48 +13,14 @@ from capacity.accounting.pods import Owner, Pod, Shape
 from capacity.accounting.quantity import parse_scaled
 from capacity.accounting.quota import claim_charge, pod_charge
 from capacity.accounting.resources import Milli, add_into, is_bytes, total
-from capacity.accounting.snapshot import OBJECT_TYPES, POD, Gone, Item, Listing, Snapshot
-from capacity.demo.blueprint import DAY, DAYS, POOL_LABEL, App, Blueprint, Tenant, quantities
-from capacity.demo.machines import VERSION, Machine, make_node
+from capacity.accounting.snapshot import POD, Item
+from capacity.demo.blueprint import DAY, POOL_LABEL, App, Blueprint, Tenant, quantities
+from capacity.demo.machines import Machine, make_node
 
 _SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
 
-def snapshots(blueprint: Blueprint, now: int, seed: int = 0) -> Iterator[Snapshot]:
-    """One a day, ending at `now`. The first lists everything, and the rest hold only what changed."""
-    simulation = _Simulation(blueprint, seed)
-    before: dict[str, dict[str, Item]] = {}
-    for ago in range(DAYS, -1, -1):
-        at = now - ago * DAY
-        state = simulation.advance(ago, at)
-        listings = [
-            _listing(kind, before.get(kind), state[kind], simulation.clock) for kind in (POD, *OBJECT_TYPES)
-        ]
-        pods = [pod for pods in simulation.pods.values() for pod in pods]
-        yield Snapshot(
-            at=at,
-            listings=listings,
-            mode="replay" if before else "list",
-            coverage="replayed",
-            cluster_uid=simulation.uid("Namespace", "kube-system"),
-            version=VERSION,
-            node_reports=[machine.report(pods, at) for machine in simulation.machines.values()],
-        )
-        before = state
-
-
-def _listing(kind: str, before: dict[str, Item] | None, now: dict[str, Item], at: int) -> Listing:
-    if before is None:
-        return Listing(kind=kind, items=list(now.values()))
-    return Listing(
-        kind=kind,
-        items=[item for uid, item in now.items() if before.get(uid) != item],
-        gone=[Gone(item, at) for uid, item in before.items() if uid not in now],
-        is_complete=False,
-    )
-
-
-class _Simulation:
+class Simulation:
     def __init__(self, blueprint: Blueprint, seed: int) -> None:
         self.blueprint = blueprint
         self.random = random.Random(f"{blueprint.name}/{seed}")

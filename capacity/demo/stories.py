@@ -187,7 +187,7 @@ _EDGE_TENANTS = (
                     guaranteed("l2", "4", "8Gi"),
                     guaranteed("oam", "500m", "512Mi"),
                 ),
-                steps(3, {35: 4}),
+                steps(3, {27: 4}),
                 "StatefulSet",
                 "realtime",
                 busy=0.9,
@@ -226,5 +226,6 @@ BLUEPRINTS = (
             Pool("realtime", "rack-32", 32, 128, steps(4), pins_cpus=True),
         ),
         _EDGE_TENANTS,
+        days=33,
     ),
 )

@@ -14,6 +14,7 @@ from capacity.history.read import ClusterView, StoredPod
 from capacity.history.stored import Shapes
 from capacity.reports.capacity_split import split
 from capacity.reports.core import Row
+from capacity.reports.trends import visible_from
 
 MOST_WAITING = 10
 MOST_VARIANTS = 3
@@ -43,7 +44,8 @@ def pod_named(view: ClusterView, name: str) -> StoredPod | None:
 def last_seen(view: ClusterView, **filters: str) -> int | None:
     """An instant at which a matching pod last existed, if that was before the view's."""
     spans = PodSpan.objects.filter(cluster=view.cluster, namespace__in=view.namespaces or (), **filters)
-    end: int | None = spans.filter(end__lte=view.at).aggregate(last=Max("end"))["last"]
+    since = max((visible_from(view, name) for name in view.namespaces or ()), default=0)
+    end: int | None = spans.filter(end__gt=since, end__lte=view.at).aggregate(last=Max("end"))["last"]
     return None if end is None else end - 1
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 from django.db.models import F, Max, Q
 from django.db.models.lookups import GreaterThan
@@ -14,6 +14,9 @@ from capacity.history import stored
 from capacity.history.models import ObjectSpan, TrendPoint
 from capacity.history.read import ClusterView
 from capacity.reports.quotas import Limit
+from capacity.reports.scope import ScopedView, visible_since
+
+T = TypeVar("T")
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -29,10 +32,20 @@ class Course(NamedTuple):
 
 
 def instants_of(view: ClusterView, days: int, step: int | None = None) -> range:
-    """Ending at the view's instant, and starting no earlier than the cluster's history."""
+    """Ending at the view's instant, and starting no earlier than the history that is stored and in scope."""
     seconds = min(days * DAY, view.at - (view.cluster.first_snapshot or view.at))
+    if view.namespaces is not None and len(view.namespaces) == 1:
+        seconds = min(seconds, view.at - visible_from(view, *view.namespaces))
     step = step or next((each for each in _STEPS if seconds <= each * _MOST_POINTS), DAY)
     return range(view.at - seconds // step * step, view.at + 1, step)
+
+
+def visible_from(view: ClusterView, namespace: str) -> int:
+    """A team sees nothing of a namespace from before it took over."""
+    if view.namespaces is None or not isinstance(view, ScopedView):
+        return 0
+    since = visible_since(view.viewer, view.cluster, namespace, view.at)
+    return view.at if since is None else since
 
 
 def tallies_at(view: ClusterView, names: Collection[str], instants: range) -> dict[str, list[Tally | None]]:
@@ -47,7 +60,14 @@ def tallies_at(view: ClusterView, names: Collection[str], instants: range) -> di
         latest = TrendPoint.objects.filter(id__in=groups.annotate(last=Max("id")).values("last"))
         for name, at, data in latest.order_by("hour").values_list("namespace", "at", "data"):
             changes[name].append((at, stored.decode_tally(data)))
-    return {name: _in_force(changes[name], instants) for name in shown}
+    return {
+        name: _clipped(_in_force(changes[name], instants), instants, visible_from(view, name))
+        for name in shown
+    }
+
+
+def _clipped(values: list[T | None], instants: range, since: int) -> list[T | None]:
+    return [value if instant >= since else None for value, instant in zip(values, instants, strict=True)]
 
 
 def _in_force(changes: list[tuple[int, Tally]], instants: range) -> list[Tally | None]:
@@ -64,6 +84,7 @@ def courses(view: ClusterView, limits: Sequence[Limit], instants: range) -> list
     counted = [limit for limit in limits if limit.used is not None and pod_key(limit.key)]
     tallies = tallies_at(view, {name for limit in counted for name in limit.namespaces}, instants)
     versions = _versions(view, {limit.quota.name for limit in limits}, instants)
+    starts = {name: visible_from(view, name) for name in {n for limit in limits for n in limit.namespaces}}
     result = []
     for limit in limits:
         quotas = versions[limit.quota.namespace, limit.quota.name]
@@ -75,6 +96,8 @@ def courses(view: ClusterView, limits: Sequence[Limit], instants: range) -> list
         else:
             used = [quota.reported_used.get(limit.key) if quota else None for quota in quotas]
         hard = [quota.hard.get(limit.key) if quota else None for quota in quotas]
+        since = max((starts[name] for name in limit.namespaces), default=0)
+        used, hard = (_clipped(each, instants, since) for each in (used, hard))
         result.append(Course([*used[:-1], limit.best_used], [*hard[:-1], limit.hard]))
     return result
 

@@ -54,6 +54,7 @@ GROUPS = {
     "Plan": (Entry("Planners", "plans", "calculator", _CLUSTER),),
     "Manage": (
         Entry("Clusters", "clusters", "topology-star-3"),
+        Entry("Status", "status", "circle-check"),
         Entry("Users", "users", "users", roles=_ADMIN),
         Entry("Teams", "teams", "users-group", roles=_ADMIN),
         Entry("Tokens", "tokens", "key"),
@@ -62,7 +63,13 @@ GROUPS = {
     ),
 }
 # Pages that are reached by a tab on another entry's page.
-_TABS_OF = {"forecasts": "quotas", "capacity": "quotas", "daemonsets": "overhead"}
+_TABS_OF = {
+    "forecasts": "quotas",
+    "capacity": "quotas",
+    "daemonsets": "overhead",
+    "cpu-findings": "cpus",
+    "container-cpus": "cpus",
+}
 
 
 def navigation(request: HttpRequest, role: str) -> dict[str, list[Link]]:

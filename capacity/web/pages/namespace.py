@@ -79,6 +79,8 @@ def namespace(request: ViewerRequest, cluster: str, name: str) -> HttpResponse:
         "parts": {part: part_url(request, part) for part in ("cost", "findings", "workloads")},
         "urls": {
             "pods": url("pods", **scope),
+            "cpus": links.page("cpus-of-namespace", cluster, name) if tally.exclusive_cpus else "",
+            "pool": url("plan-pool", cluster=cluster, namespace=name),
             "changes": url("changes", cluster=cluster, namespace=name, to=links.at),
             "api": url("api-quotas", **scope),
             "csv": url("api-quotas", **scope, format="csv"),

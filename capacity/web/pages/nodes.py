@@ -108,7 +108,8 @@ def node(request: ViewerRequest, cluster: str, name: str) -> HttpResponse:
         "headline": bars[:2],
         "cost": Pricer(view).on_node(found.capacity, name) if view.namespaces is None else None,
         "pods": report_table(request, "pods", scope | {"ordering": "-requests.cpu"}, without=["node"]),
-        "cpus_url": url("cpus", **scope),
+        "cpus_url": links.page("cpu-map", cluster, name),
+        "sizes_url": url("plan-sizes", cluster=cluster, node=name) if view.namespaces is None else "",
         "api": url("api-nodes", **scope),
         "csv": url("api-nodes", **scope, format="csv"),
     }

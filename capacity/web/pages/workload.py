@@ -1,5 +1,6 @@
 """One workload, and one pod: the request as a sum."""
 
+from bisect import bisect_left
 from typing import Any
 
 from django.http import HttpResponse
@@ -90,6 +91,7 @@ def pod(request: ViewerRequest, cluster: str, namespace: str, name: str) -> Http
         if pinning
         else [],
         "init_held": format_cpu_set(pinning.init_held or ()) if pinning else "",
+        "cpus_url": links.page("cpus-of-pod", cluster, namespace, name),
         "api": url("api-pods", **place, name=name),
         "csv": url("api-pods", **place, name=name, format="csv"),
     }
@@ -122,6 +124,7 @@ def _sum(view: ClusterView, stored: StoredPod) -> dict[str, Any]:
 
 def _history(view: ClusterView, key: str) -> list[Chart]:
     instants = instants_of(view, HISTORY_DAYS)
+    instants = instants[bisect_left(instants, view.cluster.expired_before or 0) :]
     if len(instants) < 2:
         return []
     requests = [base_units(each) for each in workload_requests(view, key, instants)]
