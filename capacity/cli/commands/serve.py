@@ -5,6 +5,7 @@ import fcntl
 import os
 import re
 import sys
+from contextlib import suppress
 from typing import IO
 
 from capacity.cli import startup
@@ -119,11 +120,16 @@ def _register(args: argparse.Namespace) -> None:
 
 def _announce(origin: str) -> None:
     from django.conf import settings
+    from django.core.exceptions import ImproperlyConfigured
     from django.db import connections
 
     from accounts import links
     from accounts.bootstrap import ensure_administrator
+    from capacity.site.environment import data_dir
 
+    # For `login-link`, which falls back to the default address.
+    with suppress(OSError, ImproperlyConfigured):
+        (data_dir() / "address").write_text(origin)
     what = "a demo with generated data" if settings.ULLAGE_DEMO else "the dashboard"
     say(f"Ullage is serving {what} at {links.absolute(settings.LOGIN_REDIRECT_URL, origin)}")
     # Only on a terminal: a link in a log would let the log's readers in.
