@@ -59,13 +59,7 @@ def clusters_for(viewer: Viewer, name: str = "") -> list[Cluster]:
 class Chargeback:
     """Whole clusters are priced, shared and rounded first. Only then are scope and filters applied."""
 
-    def __init__(
-        self,
-        viewer: Viewer,
-        query: CostQuery,
-        terms: Terms,
-        clusters: list[Cluster],
-    ) -> None:
+    def __init__(self, viewer: Viewer, query: CostQuery, terms: Terms, clusters: list[Cluster]) -> None:
         self.query = query
         self.currency = terms.currency
         self.terms = terms
@@ -155,7 +149,8 @@ class Chargeback:
     def _billable(self, cluster: Cluster, terms: Terms) -> Stretch:
         """The period without the months, at either end, in which there can be nothing."""
         zone = reporting_zone()
-        dated = [each.month for each in (*terms.invoices, *terms.corrections) if each.cluster == cluster.name]
+        dated = [each.month for each in terms.invoices if each.cluster == cluster.name]
+        dated += [each.month for each in terms.corrections if each.cluster == cluster.name]
         dated += [
             day_of(at, zone) for at in (cluster.first_snapshot, cluster.last_snapshot) if at is not None
         ]
