@@ -34,6 +34,7 @@ def export(world):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1200)
 def test_an_export_by_pod_has_every_row_and_level_memory():
     (few, small_peak), (many, large_peak) = (export(cluster_of(pods)) for pods in (1000, 100_000))
     assert (few, many) == (1000 + 2, 100_000 + 2)  # with the header and `__idle__`
