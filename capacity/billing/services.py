@@ -1,6 +1,6 @@
 """The one way to change rates, owners and rules: checked, one change at a time, and audited."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any, TypeVar
 
@@ -33,9 +33,18 @@ def entry_save(entry: AnyEntry, *, actor: Viewer) -> AnyEntry:
 
 
 @transaction.atomic
+def entry_set(entry: AnyEntry, values: Mapping[str, Any], *, actor: Viewer) -> AnyEntry:
+    """Saves the entry with these values, in which a team is given by its name."""
+    Book.locked()
+    for name, value in values.items():
+        setattr(entry, name, team_get_or_create(value or "", actor=actor) if name == "team" else value)
+    return entry_save(entry, actor=actor)
+
+
+@transaction.atomic
 def entry_delete(entry: Entry, *, actor: Viewer) -> None:
     Book.locked()
-    audit.record(actor, f"{_noun(entry)}.delete", entry, _described(entry))
+    audit.record(actor, f"{_noun(entry)}.delete", entry, entry.plain())
     entry.delete()
 
 
@@ -98,8 +107,8 @@ def entry_write(entry: Entry, before: Entry | None, *, actor: Viewer) -> None:
     entry.pk = before.pk if before else None
     entry.save()
     if before is None:
-        audit.record(actor, f"{_noun(entry)}.create", entry, _described(entry))
-    elif changed := audit.changes(_described(before), _described(entry)):
+        audit.record(actor, f"{_noun(entry)}.create", entry, entry.plain())
+    elif changed := audit.changes(before.plain(), entry.plain()):
         audit.record(actor, f"{_noun(entry)}.update", entry, changed)
 
 
@@ -126,8 +135,3 @@ def _validate(instance: models.Model, exclude: Iterable[str] = ()) -> None:
 
 def _noun(entry: Entry) -> str:
     return str(entry._meta.verbose_name).replace(" ", "-")
-
-
-def _described(entry: Entry) -> dict[str, Any]:
-    values = entry.values().items()
-    return {name: str(value) if isinstance(value, models.Model) else value for name, value in values}

@@ -15,17 +15,17 @@ from capacity.pricing.terms import Correction, Dated, Invoice, Terms
 def load_terms() -> Terms:
     return Terms(
         currency=models.Book.current().currency,
-        rates=_terms(models.Rate.objects.select_related("cluster")),
-        node_prices=_terms(models.NodePrice.objects.select_related("cluster")),
-        static_nodes=_terms(models.StaticNodes.objects.select_related("cluster")),
-        owners=_terms(models.OwnershipRule.objects.select_related("cluster", "team")),
+        rates=_terms(models.Rate.listed()),
+        node_prices=_terms(models.NodePrice.listed()),
+        static_nodes=_terms(models.StaticNodes.listed()),
+        owners=_terms(models.OwnershipRule.listed()),
         team_ids=dict(Team.objects.order_by("pk").values_list("name", "pk")),
-        shared_namespaces=_terms(models.SharedNamespace.objects.select_related("cluster")),
-        fixed_sums=_terms(models.FixedSum.objects.select_related("cluster")),
-        markups=_terms(models.Markup.objects.select_related("cluster")),
-        quota_tags=_terms(models.QuotaTag.objects.select_related("cluster")),
-        budgets=_terms(models.PoolBudget.objects.select_related("cluster").filter(billed=True)),
-        invoices=_terms(models.Invoice.objects.select_related("cluster")),
+        shared_namespaces=_terms(models.SharedNamespace.listed()),
+        fixed_sums=_terms(models.FixedSum.listed()),
+        markups=_terms(models.Markup.listed()),
+        quota_tags=_terms(models.QuotaTag.listed()),
+        budgets=_terms(models.PoolBudget.listed().filter(billed=True)),
+        invoices=_terms(models.Invoice.listed()),
         corrections=_terms(models.Correction.objects.select_related("cluster", "team")),
     )
 
@@ -44,7 +44,7 @@ def terms_between(terms: Terms, start: date, end: date) -> Terms:
 
 def pool_budgets(cluster: Cluster, day: date) -> dict[str, int]:
     """The millicores of each pooled namespace, billed or not."""
-    budgets = _terms(models.PoolBudget.objects.select_related("cluster"))
+    budgets = _terms(models.PoolBudget.listed())
     in_force = (budget for budget in budgets if budget.applies(cluster.name, day))
     # A budget that names the cluster comes last, and so wins.
     return {each.namespace: each.millicores for each in sorted(in_force, key=lambda each: each.cluster)}

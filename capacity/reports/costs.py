@@ -1,5 +1,8 @@
-"""Registers the `chargeback` report. Its package does not, so that importing one part does not load all."""
+"""Registers the `chargeback` report, with its files."""
+
+from dataclasses import replace
 
 from capacity.reports.chargeback.report import CHARGEBACK
+from capacity.reports.costfiles.formats import DIALECT, FORMATS
 
-REPORTS = [CHARGEBACK]
+REPORTS = [replace(CHARGEBACK, options=(*CHARGEBACK.options, DIALECT), formats=FORMATS)]

@@ -18,23 +18,26 @@ DATING = {
 }
 # Where a model's field and a file's column differ in name.
 COLUMN_OF_FIELD = {"start": "from", "end": "until"}
+DECIMAL_MARKS: dict[str, Mark] = {"point": ".", "comma": ","}
+DATE_ORDERS: dict[str, Order] = {"day-first": "dmy", "month-first": "mdy"}
 
 
 @dataclass(frozen=True)
 class Hints:
     """What the user says about a file that cannot say it itself."""
 
-    decimal_mark: Mark | None = None
-    date_order: Order | None = None
+    decimal_mark: str | None = None  # one of `DECIMAL_MARKS`
+    date_order: str | None = None  # one of `DATE_ORDERS`
 
 
 class Cells:
     def __init__(self, sheet: Sheet, hints: Hints) -> None:
         # Where commas separate the columns, the point is the decimal mark; elsewhere either may be.
         usual: Mark | None = "." if sheet.separator == "," else None
-        self._mark = hints.decimal_mark or settle_mark((row["price"] for row in sheet.rows), usual=usual)
+        prices = (row["price"] for row in sheet.rows)
+        self._mark = DECIMAL_MARKS.get(hints.decimal_mark or "") or settle_mark(prices, usual=usual)
         days = (row[column] for row in sheet.rows for column in ("from", "until"))
-        self._order = hints.date_order or settle_order(days)
+        self._order = DATE_ORDERS.get(hints.date_order or "") or settle_order(days)
 
     def day(self, row: Row, column: str) -> date | None:
         try:

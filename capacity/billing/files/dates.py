@@ -70,7 +70,7 @@ def _year_last(plain: str, order: Order | None) -> tuple[int, int, int] | None:
         else:
             raise ValueError(
                 f"{plain!r} could mean {year}-{second:02}-{first:02} or {year}-{first:02}-{second:02}. "
-                "Write one of those, or say which order the file's dates are in."
+                "Write one of those, or give the date order (--date-order)."
             )
     return (year, second, first) if order == "dmy" else (year, first, second)
 

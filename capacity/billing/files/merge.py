@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from typing import IO, Protocol
 
 from accounts.viewer import Viewer
 from capacity.billing import services
 from capacity.billing.errors import BadFileError, InvalidEntryError, Problem
-from capacity.billing.files.cells import COLUMN_OF_FIELD
+from capacity.billing.files.cells import COLUMN_OF_FIELD, Hints
 from capacity.billing.files.sheet import Row, Sheet
 from capacity.billing.models import Book, Entry
 
@@ -21,6 +22,10 @@ class Imported:
 
     def __str__(self) -> str:
         return f"{self.added} added, {self.changed} changed, {self.unchanged} unchanged"
+
+
+class Importer(Protocol):
+    def __call__(self, stream: IO[bytes], name: str, *, actor: Viewer, hints: Hints) -> Imported: ...
 
 
 def merge(sheet: Sheet, read: Callable[[Row], Entry], *, actor: Viewer) -> Imported:
@@ -61,7 +66,7 @@ def merge(sheet: Sheet, read: Callable[[Row], Entry], *, actor: Viewer) -> Impor
 
 def _by_key(model: type[Entry]) -> dict[Hashable, list[Entry]]:
     entries = defaultdict(list)
-    for entry in model._default_manager.select_related(*{"cluster", "team"} & set(model.shown)):
+    for entry in model.listed():
         entries[entry.key].append(entry)
     return entries
 

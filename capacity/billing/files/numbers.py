@@ -55,7 +55,7 @@ def parse_amount(text: str, decimal_mark: Mark | None = None) -> Amount:
         if decimal_mark is None:
             raise ValueError(
                 f"{text!r} could mean {digits.replace(',', '.')}0 or {re.sub('[.,]', '', digits)}. "
-                "Write one of those, or say which decimal mark the file uses."
+                "Write one of those, or give the decimal mark (--decimal-mark)."
             )
         mark: Mark | None = decimal_mark
     else:

@@ -1,6 +1,7 @@
 """A file that says who pays for which namespaces."""
 
 from dataclasses import replace
+from typing import IO
 
 from django.db import transaction
 
@@ -9,7 +10,8 @@ from accounts.viewer import Viewer
 from capacity.billing import services
 from capacity.billing.files.cells import DATING, Cells, Hints, required
 from capacity.billing.files.merge import Imported, merge
-from capacity.billing.files.sheet import Layout, Row, read_sheet
+from capacity.billing.files.sheet import Layout, Row, Sheet, read_sheet
+from capacity.billing.files.text import read_csv_text
 from capacity.billing.models import OwnershipRule
 
 LAYOUT = Layout(
@@ -27,9 +29,13 @@ LAYOUT = Layout(
 )
 
 
+def owners_import(stream: IO[bytes], name: str, *, actor: Viewer, hints: Hints) -> Imported:
+    sheet = read_sheet(read_csv_text(stream, name), name, LAYOUT)
+    return _store(sheet, actor, hints)
+
+
 @transaction.atomic
-def owners_import(text: str, name: str, *, actor: Viewer, hints: Hints) -> Imported:
-    sheet = read_sheet(text, name, LAYOUT)
+def _store(sheet: Sheet, actor: Viewer, hints: Hints) -> Imported:
     cells = Cells(sheet, hints)
     known = set(Team.objects.values_list("name", flat=True))
 

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
+from typing import IO
 
 from django.db import transaction
 
@@ -13,6 +14,7 @@ from capacity.billing.files.cells import DATING, Cells, Hints, required
 from capacity.billing.files.merge import Imported, merge
 from capacity.billing.files.numbers import parse_amount
 from capacity.billing.files.sheet import Layout, Row, Sheet, read_sheet
+from capacity.billing.files.text import read_csv_text
 from capacity.billing.models import Book, FixedSum, Invoice, NodePrice, Rate, Statement
 
 LAYOUT = Layout(
@@ -33,9 +35,13 @@ NODE = "node"
 _PER = {"hour": ("hour", "hours", "hourly", "h", "hr"), "month": ("month", "months", "monthly", "mo")}
 
 
+def rates_import(stream: IO[bytes], name: str, *, actor: Viewer, hints: Hints) -> Imported:
+    sheet = read_sheet(read_csv_text(stream, name), name, LAYOUT)
+    return _store(sheet, actor, hints)
+
+
 @transaction.atomic
-def rates_import(text: str, name: str, *, actor: Viewer, hints: Hints) -> Imported:
-    sheet = read_sheet(text, name, LAYOUT)
+def _store(sheet: Sheet, actor: Viewer, hints: Hints) -> Imported:
     cells = Cells(sheet, hints)
     before = Book.locked().currency
     currency = _adopt_currency(sheet, cells, before, actor)

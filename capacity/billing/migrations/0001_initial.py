@@ -233,7 +233,7 @@ class Migration(migrations.Migration):
                 (
                     "percent",
                     capacity.billing.fields.ExactDecimalField(
-                        help_text="On all that a namespace is charged.",
+                        help_text="On each namespace's own cost.",
                         validators=[capacity.billing.fields.validate_amount],
                     ),
                 ),

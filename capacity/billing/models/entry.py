@@ -34,6 +34,15 @@ class Entry(models.Model):
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.shown}
 
+    def plain(self) -> dict[str, Any]:
+        """Its values, with a cluster or a team by name."""
+        values = self.values().items()
+        return {name: str(value) if isinstance(value, models.Model) else value for name, value in values}
+
+    @classmethod
+    def listed(cls) -> models.QuerySet[Self]:
+        return cls._default_manager.select_related(*{"cluster", "team"} & set(cls.shown))
+
     def replaces(self, other: Self) -> bool:
         """Whether this is a new version of `other`."""
         return self.key == other.key

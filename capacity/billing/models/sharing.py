@@ -59,7 +59,7 @@ class Markup(DatedEntry):
     shown = ("percent", "start", "end", "cluster")
     subject = ("cluster_id",)
 
-    percent = ExactDecimalField(validators=[validate_amount], help_text="On all that a namespace is charged.")
+    percent = ExactDecimalField(validators=[validate_amount], help_text="On each namespace's own cost.")
 
     class Meta:
         ordering = ("id",)

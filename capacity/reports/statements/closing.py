@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from itertools import groupby
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 from django.db import transaction
@@ -44,6 +44,14 @@ class Review:
     result: Chargeback
     by_pod: list[Chargeback]  # one for each cluster that still has its pods' history
     concerns: list[Concern]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "month": month_id(self.month),
+            "currency": self.result.currency,
+            "total": f"{self.result.total:f}",
+            "concerns": msgspec.to_builtins(self.concerns),
+        }
 
 
 def review_month(month: date, idle: IdleMode = "separate") -> Review:

@@ -9,6 +9,7 @@ from typing import cast
 import msgspec
 from django.db import transaction
 
+from accounts.models import Team
 from accounts.viewer import OPERATOR, Viewer
 from capacity.accounting.periods import next_month
 from capacity.billing.errors import BillingError, InvalidEntryError
@@ -38,6 +39,10 @@ def first_open_month(after: date) -> date:
     return month
 
 
+def booked_corrections(statement: Statement) -> list[Correction]:
+    return list(statement.corrections.select_related("cluster", "team"))
+
+
 def propose_corrections(statement: Statement, into: date | None = None) -> list[Correction]:
     """Unsaved. Booking them makes the statement and its corrections add up to today's answer."""
     month = parse_month(statement.id)
@@ -49,6 +54,7 @@ def propose_corrections(statement: Statement, into: date | None = None) -> list[
     with consistent_read():
         terms = load_terms()
         clusters = {cluster.name: cluster for cluster in Cluster.objects.only("name")}
+        teams = {team.name: team for team in Team.objects.all()}
         billed = _billed(statement, clusters.values(), terms.team_ids)
         idle = cast(IdleMode, statement.idle)
         query = CostQuery(start=statement.start, end=statement.end, group_by=LINE_KEYS, idle=idle)
@@ -72,7 +78,7 @@ def propose_corrections(statement: Statement, into: date | None = None) -> list[
             month=into,
             cluster=clusters[cluster],
             namespace=namespace,
-            team_id=terms.team_ids.get(team),
+            team=teams.get(team),
             team_name=team,
             cost_center=cost_center,
             amount=amount,

@@ -1,0 +1,80 @@
+"""A period's costs behind one interface, whether they are worked out now or read from a statement."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import Protocol
+
+from accounts.viewer import Viewer
+from capacity.accounting.periods import day_of
+from capacity.billing.models import Statement
+from capacity.history.times import reporting_zone
+from capacity.pricing.lines import Line
+from capacity.reports.chargeback.calculation import chargeback
+from capacity.reports.chargeback.coverage import Coverage
+from capacity.reports.chargeback.query import CostQuery
+from capacity.reports.statements.keys import DETAIL_KEYS, LINE_KEYS
+from capacity.reports.statements.reading import StatementView
+
+Day = tuple[Line, date, dict[str, Decimal]]  # whose it is (by `LINE_KEYS`), when, and the costs by component
+
+
+class Source(Protocol):
+    query: CostQuery
+    currency: str
+    coverage: Sequence[Coverage]
+    notices: Sequence[str]
+    statement: StatementView | None
+
+    def lines(self) -> Iterable[Line]: ...
+
+    def days(self) -> Iterable[Day]: ...
+
+
+def source_for(viewer: Viewer, query: CostQuery, *, live: bool = False) -> Source:
+    """The statement, if the period is a closed month and the statement can answer."""
+    statement = Statement.objects.filter(start=query.start, end=query.end, idle=query.idle).first()
+    if statement and not live and {*query.group_by, *query.where} <= set(DETAIL_KEYS):
+        return _Frozen(StatementView(viewer, statement), query)
+    return _Live(viewer, query)
+
+
+class _Live:
+    statement: StatementView | None = None
+
+    def __init__(self, viewer: Viewer, query: CostQuery) -> None:
+        self._costs = costs = chargeback(viewer, query)
+        self.query = query
+        self.currency = costs.currency
+        self.coverage: Sequence[Coverage] = costs.coverage
+        unpriced = (
+            f"{each.quantity:,.2f} {each.unit} of {each.resource} in {each.cluster} have no price, "
+            "and are not charged."
+            for each in costs.unpriced
+        )
+        self.notices: Sequence[str] = [*unpriced, *costs.notices]
+
+    def lines(self) -> Iterator[Line]:
+        return self._costs.lines()
+
+    def days(self) -> Iterator[Day]:
+        for line in self._costs.asking(group_by=LINE_KEYS, step="day", detail=False).lines():
+            yield line, day_of(line.period_start, reporting_zone()), line.costs
+
+
+class _Frozen:
+    def __init__(self, view: StatementView, query: CostQuery) -> None:
+        self._view = view
+        self.statement: StatementView | None = view
+        self.query = query
+        self.currency = view.currency
+        self.coverage: Sequence[Coverage] = [
+            each for each in view.coverage if query.where.get("cluster", each.cluster) == each.cluster
+        ]
+        self.notices: Sequence[str] = [each.message for each in view.acknowledged if each.kind == "unpriced"]
+
+    def lines(self) -> list[Line]:
+        return self._view.lines(self.query.group_by, self.query.where)
+
+    def days(self) -> Iterator[Day]:
+        return self._view.days(self.query.where)

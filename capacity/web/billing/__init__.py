@@ -1,0 +1,1 @@
+"""The parts of the pages for chargeback, statements, rates and owners."""

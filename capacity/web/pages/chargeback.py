@@ -1,0 +1,99 @@
+"""The chargeback page: a month's costs, from the whole bill down to quantity times price for one pod."""
+
+from decimal import Decimal
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import path
+
+from accounts.guards import ViewerRequest
+from capacity.billing.models import Statement
+from capacity.billing.months import month_id, this_month
+from capacity.errors import UllageError
+from capacity.history.database import consistent_read
+from capacity.reports.chargeback.query import LABEL_PREFIX
+from capacity.reports.costfiles.wording import COMPONENTS, describe
+from capacity.reports.statements.glance import Movement, Sums, movement_of, sums_of
+from capacity.reports.statements.sources import source_for
+from capacity.web import formats
+from capacity.web.billing import figures
+from capacity.web.billing.question import KEY_NAMES, Link, Question, months_for
+
+PAGE_SIZE = 100
+
+
+def chargeback_page(request: ViewerRequest) -> HttpResponse:
+    try:
+        with consistent_read():
+            context = _context(request)
+    except UllageError as error:
+        return render(request, "billing/refused.html", {"title": "Chargeback", "error": error}, status=400)
+    return render(request, "billing/chargeback.html", context)
+
+
+def _context(request: ViewerRequest) -> dict[str, Any]:
+    viewer = request.viewer
+    months, latest = months_for(viewer)
+    question = Question.parse(request.GET, latest)
+    query, month = question.query, question.month
+    source = source_for(viewer, query, live=question.live)
+    sums = sums_of(source, (question.page - 1) * PAGE_SIZE, PAGE_SIZE, only=question.line)
+    movement = movement_of(viewer, source, only=question.line)
+    closed = set(Statement.objects.values_list("pk", flat=True))
+    name = month_id(month) if month else ""
+    frozen = name if source.statement else ""
+    kind, subject = question.subject()
+    return {
+        "question": question,
+        "query": query,
+        "month": month,
+        "month_id": name,
+        "months": [(each, question.period_url(each), month_id(each) in closed) for each in months],
+        "kind": kind,
+        "subject": figures.name_of(subject),
+        "source": source,
+        "currency": source.currency,
+        "is_closed": name in closed,
+        "can_close": viewer.is_finance
+        and month
+        and month < this_month()
+        and name not in closed
+        and sums.count,
+        "frozen_url": question.url(live=None, idle=None, group_by=None),
+        "sums": sums,
+        "idle_share": sums.idle / sums.total if sums.idle is not None and sums.total else None,
+        "observed": figures.observed_share(source.coverage),
+        "chart": movement and figures.chart_of(question, movement, source.currency),
+        "heading": " / ".join(KEY_NAMES.get(key, key.removeprefix(LABEL_PREFIX)) for key in query.group_by),
+        "components": [(COMPONENTS[each], sums.costs[each]) for each in figures.components_in(sums)],
+        "rows": figures.rows_of(question, sums, movement),
+        "charges": [(describe(each), each) for each in sums.charges],
+        "idle_modes": [
+            Link(label, question.url(idle=mode), query.idle == mode)
+            for mode, label in (("separate", "Idle apart"), ("share", "Idle shared"))
+        ],
+        "downloads": question.downloads(frozen),
+        "api_url": question.api_url(frozen),
+        "previous_url": question.url(page=question.page - 1) if question.page > 1 else "",
+        "next_url": question.url(page=question.page + 1) if question.page * PAGE_SIZE < sums.count else "",
+        **_trend(sums, movement, source.currency),
+    }
+
+
+def _trend(sums: Sums, movement: Movement | None, currency: str) -> dict[str, Any]:
+    run_rate = sum(movement.run_rate.values(), Decimal(0)) if movement and movement.run_rate else None
+    if movement is None or movement.last_month is None:
+        return {"run_rate": run_rate, "last_month": None}
+    last = sum(movement.last_month.values(), Decimal(0))
+    change = (sums.total if run_rate is None else run_rate) - last
+    return {
+        "run_rate": run_rate,
+        "last_month": last,
+        "change": change,
+        "growth": change / last if last else None,
+        "last_month_hint": f"Last month cost {formats.money(last, currency)}",
+    }
+
+
+urlpatterns = [path("chargeback/", chargeback_page, name="chargeback")]

@@ -1,0 +1,115 @@
+"""FOCUS files, checked by the rules of the specification and by the FinOps Foundation's own validator."""
+
+import shutil
+import subprocess
+from decimal import Decimal
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from accounts.viewer import OPERATOR
+from capacity.billing import models
+from capacity.reports.statements.closing import close_month
+from capacity.reports.statements.corrections import book_corrections
+from capacity.reports.statements.downloads import download
+from capacity.reports.statements.reading import StatementView
+from tests.billing.fixtures import APRIL, MAY, april_world, csv_rows, save, set_rate
+from tests.reports.chargeback.world import DAY
+from tests.reports.costfiles.test_files import export
+
+VALIDATOR = ("focus-validator==2.2.1", "pyarrow==21.0.0")
+HOME = Path.home() / ".cache" / "ullage-tests" / "focus-validator-2.2.1"
+FALSE_FAILURES = set()
+
+
+@pytest.fixture
+def may(db):
+    """May's statement as FOCUS. It has every kind of charge, and corrections of April."""
+    world = april_world()
+    world.node("gpu-1", {"cpu": 8, "memory": "32Gi", "gpu": 2}, {"cpu": "7900m", "memory": "30Gi", "gpu": 2})
+    world.pod("ml/train", {"cpu": 3, "memory": "7Gi", "gpu": 1, "example.com/fpga": 1}, node="gpu-1")
+    world.pod("ml/stray", {"cpu": 1}, node="gone")
+    world.pod("kube-system/dns", {"cpu": "100m"})
+    world.claim("ml/data", "100Gi", storage_class="ssd")
+    world.quota("shop", {"requests.cpu": 3})
+    world.record(61 * DAY)
+    for resource, price in {"cpu": "0.031611", "memory": "0.004237", "nvidia.com/gpu": "0.95"}.items():
+        set_rate(resource, price)
+    set_rate("storage", "0.04", "month")
+    save(models.OwnershipRule, namespace="shop", team='Shop, "web"', cost_center="4711")
+    save(models.QuotaTag, namespace="shop")
+    save(models.SharedNamespace, namespace="kube-system")
+    save(models.FixedSum, name="Support", amount=Decimal(100), cluster=world.cluster)
+    save(models.Invoice, cluster=world.cluster, month=MAY, amount=Decimal(2000))
+    april = close_month(APRIL, actor=OPERATOR, acknowledge=["unpriced"])
+    save(models.Markup, percent=Decimal("2.5"))
+    corrected = sum(each.amount for each in book_corrections(april, actor=OPERATOR))
+    view = StatementView(OPERATOR, close_month(MAY, actor=OPERATOR, acknowledge=["unpriced"]))
+    assert view.total == 2000 + corrected
+    return b"".join(download(view, "focus").chunks()), view.total
+
+
+def test_rows_add_up_to_the_statement_and_usage_is_price_times_quantity(may):
+    rows = csv_rows(may[0])
+    assert sum(Decimal(row["BilledCost"]) for row in rows) == may[1]
+    assert {(row["InvoiceId"], row["BillingPeriodStart"]) for row in rows} == {
+        ("2025-05", "2025-05-01T00:00:00Z")
+    }
+    usage = [row for row in rows if row["ChargeCategory"] == "Usage"]
+    assert {row["PricingUnit"] for row in usage} == {"Core-Hours", "GiB-Hours", "GPU-Hours", "Unit-Hours"}
+    for row in usage:
+        product = Decimal(row["PricingQuantity"]) * Decimal(row["ListUnitPrice"])
+        assert abs(product - Decimal(row["ListCost"])) < Decimal("1e-9")
+    assert {row["ChargeDescription"] for row in rows if row["ChargeClass"]} == {"Correction of 2025-04"}
+
+
+def test_billing_periods_are_the_reporting_zones_months_in_utc(april, settings):
+    settings.TIME_ZONE = "Asia/Kolkata"
+    rows = csv_rows(export("focus", to="2025-06-01"))
+    assert sorted({row["BillingPeriodStart"] for row in rows}) == [
+        "2025-03-31T18:30:00Z",
+        "2025-04-30T18:30:00Z",
+    ]
+
+
+@pytest.fixture(scope="session")
+def validator():
+    """It needs Python 3.12, so it gets one of its own, which is kept between runs."""
+    if not (HOME / "ready").exists():
+        if not shutil.which("micromamba"):
+            pytest.skip("micromamba is needed to get Python 3.12 for the FOCUS validator")
+        shutil.rmtree(HOME, ignore_errors=True)
+        create = ["micromamba", "create", "-y", "-q", "-p", HOME, "-c", "conda-forge", "python=3.12", "pip"]
+        subprocess.run(create, check=True)
+        subprocess.run([HOME / "bin/python", "-m", "pip", "install", "-q", *VALIDATOR], check=True)
+        (HOME / "ready").touch()
+    return HOME / "bin/focus-validator"
+
+
+def failed_rules(validator, folder, content):
+    # It looks for its list of currencies under the working directory, and exits with 0 whatever it finds.
+    rules = folder / "focus_validator/rules"
+    rules.mkdir(parents=True, exist_ok=True)
+    shutil.copy(next(HOME.glob("lib/*/site-packages/focus_validator/rules/currency_codes.csv")), rules)
+    (folder / "costs.csv").write_bytes(content)
+    options = "--data-file costs.csv --validate-version 1.2 --block-download --output-type unittest"
+    command = [validator, *options.split(), "--output-destination", "report.xml"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    cases = list(ElementTree.parse(folder / "report.xml").iter("testcase"))
+    assert len(cases) > 300
+    return {
+        case.get("name")
+        for case in cases
+        if case.find("failure") is not None or case.find("error") is not None
+    }
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_the_public_validator_accepts_the_files(validator, may, tmp_path):
+    by_pod = export("focus", group_by="pod,label:example.com/cost-center", step="day", idle="share")
+    for content in (may[0], by_pod):
+        assert failed_rules(validator, tmp_path, content) <= FALSE_FAILURES
+    spoilt = may[0].replace(b",Usage,", b",Use,")
+    assert failed_rules(validator, tmp_path, spoilt) - FALSE_FAILURES
