@@ -54,7 +54,7 @@ def _not_pinned(shape: Shape, pinning: Pinning | None, policy: Policy) -> Iterat
             eligible[each.name] * 1000,
         )
         if policy == "none":
-            fix = "Run it on a node whose kubelet has `cpuManagerPolicy: static`, or set that on this one."
+            fix = "Run it on a node whose kubelet has cpuManagerPolicy: static, or set that on this one."
             yield CpuFinding("not-pinned", each.name, cpu, f"{start}, but its node does not pin.", fix)
         elif pinning.init_held is not None:  # else it may be a sidecar that this kubelet does not list
             fix = "Recreate the pod: the kubelet pins only when it admits one."
@@ -92,7 +92,7 @@ def _burstable(shape: Shape) -> Iterator[CpuFinding]:
             culprits[0].name,
             cpu,
             f"The pod asks for whole CPUs ({cpu // 1000}) but is Burstable, so it is not pinned: {causes}.",
-            f"To pin it, give {names} CPU and memory limits, with requests equal to them.",
+            f"To pin it, set CPU and memory limits, and requests equal to them, on {names}.",
         )
 
 
@@ -124,7 +124,7 @@ def _pod_level(shape: Shape, pinning: Pinning | None) -> Iterator[CpuFinding]:
             "",
             request,
             f"The pod is Guaranteed with {_cpus(request // 1000)}, but pod-level resources are not pinned.",
-            "To pin it, move the requests and limits from `spec.resources` to the containers.",
+            "To pin it, move the requests and limits from spec.resources to the containers.",
         )
 
 

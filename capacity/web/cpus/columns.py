@@ -20,8 +20,7 @@ def node_columns(links: Links) -> list[str | Composite]:
         label = SafeString(render_to_string("cpus/source.html", {"source": row["cpu_source"]}).strip())
         if row["cpu_source"] == "kubelet" or row["reported_at"] is None:
             return label
-        age = format_html("{} old", figures.duration(row["report_age"]))
-        return format_html('{} <span class="unit">last report {}</span>', label, age)
+        return format_html("{}<small>last report {} old</small>", label, figures.duration(row["report_age"]))
 
     return [
         Composite("Node", node, "node"),
@@ -31,14 +30,21 @@ def node_columns(links: Links) -> list[str | Composite]:
         EXCLUSIVE,
         Composite("Held by init", _held, "-init_held_cpus_max", "Kept by finished init containers.", True),
         "shared_cpu",
-        "shared_pool_cpus",
+        Composite("Shared pool", _pool, "-shared_pool_cpus", "The CPUs that shared containers run on.", True),
         Composite("Pool requested", _crowding, help="All shared requests over the shared pool."),
         "largest_pinned_pod",
     ]
 
 
 def _held(row: Row) -> SafeString:
-    figure = quiet(figures.number(row["init_held_cpus_max"]), row["init_held_cpus_max"])
+    return _at_most(row, quiet(figures.number(row["init_held_cpus_max"]), row["init_held_cpus_max"]))
+
+
+def _pool(row: Row) -> SafeString:
+    return _at_most(row, figures.number(row["shared_pool_cpus"]))
+
+
+def _at_most(row: Row, figure: SafeString) -> SafeString:
     if row["init_held_cpus_max"] and row["init_held_cpu_ids"] is None:
         return format_html('<span class="unit">up to</span> {}', figure)
     return figure
