@@ -17,7 +17,7 @@ def print_report(result: Result) -> None:
         (column, path)
         for column in result.columns or ()
         if column.shown
-        for path in ([(CPU,), (MEMORY,)] if column.type == "resources" else [()])
+        for path in ([[CPU], [MEMORY]] if column.type == "resources" else [[]])
     ]
     print_table(
         [".".join((column.name, *path)) for column, path in cells],
@@ -26,7 +26,7 @@ def print_report(result: Result) -> None:
     )
 
 
-def _text(row: Row, column: Column, path: tuple[str, ...]) -> Any:
+def _text(row: Row, column: Column, path: list[str]) -> Any:
     value = cell_value(row, column, path)
     if value is None:
         return None

@@ -41,16 +41,13 @@ def search_rows(rows: list[Row], columns: Sequence[Column], text: str | None) ->
 def _sort_key(columns: Sequence[Column], term: str) -> SortKey:
     wanted = term.removeprefix("-")
     for column in columns:
-        prefixes = {
-            "resources": [(column.name,)],
-            "breakdown": [(column.name, part) for part in column.parts],
-        }.get(column.type)
-        if prefixes is None and column.sortable and wanted == column.name:
+        if column.type in ("resources", "breakdown"):
+            for parts in [[part] for part in column.parts] or [[]]:
+                resource = wanted.removeprefix(".".join((column.name, *parts, "")))
+                if resource and resource != wanted:
+                    return SortKey(column, (*parts, resource), wanted != term)
+        elif column.sortable and wanted == column.name:
             return SortKey(column, (), wanted != term)
-        for prefix in prefixes or ():
-            resource = wanted.removeprefix(".".join(prefix) + ".")
-            if resource and resource != wanted:
-                return SortKey(column, (*prefix[1:], resource), wanted != term)
     examples = {"resources": ".cpu", "breakdown": ".overhead.cpu"}
     names = [column.name + examples.get(column.type, "") for column in columns if column.sortable]
     raise InvalidQuery("ordering", f"cannot sort by {wanted!r}. Use {', '.join(names)}.")

@@ -25,7 +25,11 @@ def cluster(db):
     """`steady` runs throughout; `brief` from 1 to 10 January."""
     cluster = Cluster.objects.create(name="prod")
     steady, brief = decode(pod("steady")), decode(pod("brief", cpu="2"))
-    for at, pods in [(midnight(1), [steady, brief]), (midnight(1, 10), [steady, brief]), (midnight(4), [steady])]:
+    for at, pods in [
+        (midnight(1), [steady, brief]),
+        (midnight(1, 10), [steady, brief]),
+        (midnight(4), [steady]),
+    ]:
         listings = [Listing(kind="Pod", items=pods), Listing(kind="Node", items=[decode(node())])]
         record_snapshot(cluster, Snapshot(at=at, listings=listings))
     return cluster
@@ -63,7 +67,7 @@ def test_nothing_goes_before_its_time(cluster, settings, days):
 
 def test_once_months_are_closed_the_open_ones_are_spared(cluster):
     def close(month):
-        concerns = [concern.code for concern in review_month(date(2025, month, 1)).concerns]
+        concerns = [concern.kind for concern in review_month(date(2025, month, 1)).concerns]
         close_month(date(2025, month, 1), actor=OPERATOR, acknowledge=concerns)
 
     close(2)

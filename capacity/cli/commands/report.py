@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
                 required=option.required,
                 help=option.help.replace("%", "%%"),
                 # A flag that is true or false may stand alone.
-                **({"nargs": "?", "const": "true"} if option.parse is parse_boolean else {}),  # type: ignore[arg-type]
+                **({"nargs": "?", "const": "true"} if option.parse is parse_boolean else {}),
             )
         one.add_argument("--format", choices=["table", *formats_of(report)], help="default: table")
         one.add_argument("--output", type=Path, metavar="FILE", help="write to this file")

@@ -7,7 +7,7 @@ from django.db.models import Q
 
 from capacity.history.models.clusters import Cluster
 
-SpanT = TypeVar("SpanT", bound="Span")
+SpanT = TypeVar("SpanT", bound=models.Model)
 # Open and closed spans have indexes of their own, so reading the present never wades through the past.
 OPEN = Q(end__isnull=True)
 CLOSED = Q(end__isnull=False)

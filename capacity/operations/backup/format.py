@@ -110,7 +110,7 @@ def damaged(name: str | Path, problem: str) -> BackupError:
     return BackupError(f"{name} is damaged: {problem}. Nothing was changed. Use another backup.")
 
 
-def _body(lines: io.BufferedReader, name: str | Path) -> Iterator[Table | list[Any]]:
+def _body(lines: IO[bytes], name: str | Path) -> Iterator[Table | list[Any]]:
     rows, is_whole = 0, False
     for number, text in enumerate(iter(lambda: lines.readline(MAX_LINE_BYTES), b""), start=2):
         if text.isspace():

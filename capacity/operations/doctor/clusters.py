@@ -63,7 +63,7 @@ def _permissions(client: Client, resources: Sequence[Resource], namespaces: Sequ
 
 def _missing_verbs(client: Client, resource: Resource, namespaces: Sequence[str]) -> tuple[str, ...]:
     missing: set[str] = set()
-    for namespace in namespaces if namespaces and resource.is_namespaced else [None]:
+    for namespace in namespaces if namespaces and resource.is_namespaced else [""]:
         path = resource.path(namespace)
         try:
             position = client.get(path, Page, {"limit": 1}).body.metadata.resource_version
