@@ -212,7 +212,7 @@ BLUEPRINTS = (
     Blueprint(
         "production",
         (
-            Pool("general", "m6i.4xlarge", 16, 64, steps(10, {60: 11, 25: 13, 6: 15})),
+            Pool("general", "m6i.4xlarge", 16, 64, steps(10, {60: 11, 25: 13, 6: 14})),
             Pool("sandboxed", "m6i.4xlarge", 16, 64, steps(3)),
             Pool("gpu", "g5.12xlarge", 48, 192, steps(2), gpus=4),
         ),

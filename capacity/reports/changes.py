@@ -1,11 +1,12 @@
 """What changed between two instants, and what made that period dearer than the one before it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
 from accounts.viewer import Viewer
-from capacity.accounting.resources import CPU, base_units, difference
+from capacity.accounting.resources import CPU, Number, base_units, difference
 from capacity.accounting.tally import Tally
 from capacity.errors import UllageError
 from capacity.history.read import ClusterView
@@ -20,6 +21,7 @@ from capacity.reports.options import CLUSTER, NAMESPACE, ORDERING, SEARCH
 from capacity.reports.scope import visible_namespaces
 
 DEFAULT_SECONDS = 7 * 86400
+UNCHANGED = "__unchanged__"
 
 _Key = tuple[str, str]  # a namespace and a workload; or no namespace and a line such as `__idle__`
 
@@ -46,7 +48,13 @@ def change_list(viewer: Viewer, query: Query) -> Result:
             costs = None
             result.notices.append(f"Costs in {after.cluster.name} are not compared. {error}")
         rows += _rows(before, after, costs)
-    rows.sort(key=lambda row: (-Decimal(row["cost_change"] or 0), -row["change"].get(CPU, 0)))
+    rows.sort(
+        key=lambda row: (
+            row["workload"] == UNCHANGED,
+            -Decimal(row["cost_change"] or 0),
+            -row["change"].get(CPU, 0),
+        )
+    )
     return result
 
 
@@ -77,27 +85,54 @@ def _key(line: Line) -> _Key:
 def _rows(before: ClusterView, after: ClusterView, costs: _Costs | None) -> Iterator[Row]:
     old, new = (tally_spans(view.pod_spans(), ["namespace", "workload"]) for view in (before, after))
     billed = costs.previous.keys() | costs.current.keys() if costs else set()
+    steady = []
     for namespace, workload in sorted({*old, *new, *billed}):
         if namespace and not before.shows(namespace):
             continue
         first, last = (tallies.get((namespace, workload), Tally()) for tallies in (old, new))
         change = difference(last.requests, first.requests)
         money = _money(costs, (namespace, workload))
-        # Each period is rounded on its own, so a cost that stood still can differ in its last digit.
-        if change or first.pods != last.pods or _is_material(money["cost_change"]):
-            yield {
-                "cluster": after.cluster.name,
-                "namespace": namespace or None,
-                "workload": workload,
-                "period_start": to_datetime(before.at),
-                "period_end": to_datetime(after.at),
-                "pods_before": first.pods,
-                "pods": last.pods,
-                "requests_before": base_units(first.requests),
-                "requests": base_units(last.requests),
-                "change": base_units(change),
-                **money,
-            }
+        row = {
+            "cluster": after.cluster.name,
+            "namespace": namespace or None,
+            "workload": workload,
+            "period_start": to_datetime(before.at),
+            "period_end": to_datetime(after.at),
+            "pods_before": first.pods,
+            "pods": last.pods,
+            "requests_before": base_units(first.requests),
+            "requests": base_units(last.requests),
+            "change": base_units(change),
+            **money,
+        }
+        if change or first.pods != last.pods or _is_material(money):
+            yield row
+        elif money["cost"] is not None:
+            steady.append(row)
+    if steady:
+        yield _sum_of(steady)
+
+
+def _sum_of(rows: list[Row]) -> Row:
+    """One row for all that stood still, so that the costs of the report add up to the chargeback's."""
+    requests: dict[str, Number] = defaultdict(int)
+    for row in rows:
+        for name, amount in row["requests"].items():
+            requests[name] += amount
+    pods = sum(row["pods"] for row in rows)
+    return rows[0] | {
+        "namespace": None,
+        "workload": UNCHANGED,
+        "pods_before": pods,
+        "pods": pods,
+        "requests_before": dict(requests),
+        "requests": dict(requests),
+        "estimated": any(row["estimated"] for row in rows),
+        **{
+            name: f"{sum(Decimal(row[name]) for row in rows):f}"
+            for name in ("previous_cost", "cost", "cost_change")
+        },
+    }
 
 
 def _money(costs: _Costs | None, key: _Key) -> Row:
@@ -114,8 +149,12 @@ def _money(costs: _Costs | None, key: _Key) -> Row:
     }
 
 
-def _is_material(change: str | None) -> bool:
-    return change is not None and abs(int(change.replace(".", ""))) > 5
+def _is_material(money: Row) -> bool:
+    """Rounding, and shares of shared costs, move a cost that stood still by a little."""
+    if money["cost_change"] is None:
+        return False
+    change = abs(Decimal(money["cost_change"]))
+    return change > abs(Decimal(money["previous_cost"])) / 100 and change > Decimal("0.05")
 
 
 CHANGES = Report(
@@ -126,7 +165,9 @@ CHANGES = Report(
     columns=(
         CLUSTER_COLUMN,
         Column("namespace", "Namespace", help="Null for a cluster's own lines.", nullable=True),
-        Column("workload", "Workload", help="Kind/name, or a line of the chargeback such as __idle__."),
+        Column(
+            "workload", "Workload", help=f"Kind/name, a line such as __idle__, or {UNCHANGED} for the rest."
+        ),
         Column("period_start", "From", "time", shown=False),
         Column("period_end", "To", "time", shown=False),
         Column("pods_before", "Pods before", "integer", "At the start of the period."),

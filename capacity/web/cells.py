@@ -25,6 +25,7 @@ _PSEUDONYMS = {
     "__unallocated__": "None",
     "__unmounted__": "Unmounted volumes",
     "__unused_quota__": "Unused quota",
+    "__unchanged__": "Everything else",
     "__correction__": "Corrections",
 }
 _TONES = {

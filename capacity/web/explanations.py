@@ -26,7 +26,7 @@ def request_reasons(total: RequestSum) -> Iterator[tuple[str, str]]:
             continue
         clauses = [f"the app asks for {amount(apps, resource)}", *_clauses(total, resource)]
         held = amount(total.requests[resource], resource)
-        yield resource_label(resource), f"{listing(clauses)}, so {held} is held for the pod’s life."
+        yield resource_label(resource), f"{listing(clauses)}, so the pod holds {held} for all its life."
 
 
 def _part(total: RequestSum, part: str, resource: str) -> Number:

@@ -135,5 +135,7 @@ class _Headings:
 
 def _resource_cell(column: str, resource: str, row: Row) -> SafeString:
     value = figures.get(row[column], resource)
+    if column == "limits" and value == 0:  # no limit, not a limit of nothing
+        return SafeString('<span class="muted">none</span>')
     figure = cells.quiet(figures.amount(value, resource), value)
     return figures.signed(figure, value) if column == "change" else figure

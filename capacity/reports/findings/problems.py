@@ -81,7 +81,7 @@ def _filling(limit: Limit, days_left: float | None) -> Finding | None:
     used, hard = (amount(from_milli(each), limit.key) for each in (limit.best_used or 0, limit.hard))
     detail = f"{used} of {hard} in quota {limit.quota.name}."
     if days_left is not None:
-        detail += f" At the present trend it runs out in about {count(max(round(days_left), 1), 'day')}."
+        detail = f"Runs out in about {count(max(round(days_left), 1), 'day')} at this trend. {detail}"
     return Finding(
         kind="quota-filling" if fill < 1 else "quota-full",
         severity="warning" if fill < 1 else "critical",

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from operator import attrgetter
 
 from capacity.accounting.objects import Node
+from capacity.accounting.qos import GUARANTEED
 from capacity.accounting.resources import CPU, MEMORY, Units, is_gpu
 from capacity.accounting.snapshot import POD
 from capacity.accounting.tally import Tally
@@ -32,7 +33,12 @@ def init_surplus(view: ClusterView, pricer: Pricer) -> Iterator[Finding]:
             title=f"An init container of {example.workload.partition('/')[2]} holds {in_words(held)}",
             detail=f"{culprits} asks for more than the containers that follow it, and the difference stays "
             f"reserved for the life of {count(group.tally.pods, 'pod')}.",
-            fix=f"Lower the request of {culprits} to that of the running containers. Its limit can stay.",
+            fix=f"Lower the request of {culprits} to that of the running containers"
+            + (
+                ", and its limit with it so that the pod stays Guaranteed."
+                if example.footprint.qos == GUARANTEED
+                else ". Its limit can stay."
+            ),
             frees=held,
             saving=cost,
         )

@@ -22,7 +22,7 @@ from capacity.web.templatetags.figures import number
 
 def _pods(row: Row) -> SafeString:
     if row["pods_before"] == row["pods"]:
-        return format_html('<span class="muted">{}</span>', number(row["pods"]) if row["namespace"] else "–")
+        return format_html('<span class="muted">{}</span>', number(row["pods"]) if row["pods"] else "–")
     return format_html('<span class="muted">{} →</span> {}', number(row["pods_before"]), number(row["pods"]))
 
 

@@ -51,7 +51,9 @@ def nodes(request: ViewerRequest) -> HttpResponse:
 def _taken(row: Row, resource: str) -> Number | None:
     if row["idle"] is None:
         return None
-    taken: Number = row["allocatable"][resource] - row["idle"].get(resource, 0)
+    requested = row["requests"].get(resource, 0) + row["other_requests"].get(resource, 0)
+    # Pod slots are taken without being requested.
+    taken: Number = max(requested, row["allocatable"][resource] - row["idle"].get(resource, 0))
     return taken
 
 

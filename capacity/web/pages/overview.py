@@ -15,7 +15,7 @@ from capacity.web.pages.findings import finding_lists
 from capacity.web.splits import splits
 from capacity.web.tables import report_table
 
-NEAREST = 6
+NEAREST = 8
 
 
 @dashboard_page

@@ -1,0 +1,41 @@
+import pytest
+
+from tests.dashboard.browsing import Visitor
+from tests.support.installation import Installation
+
+
+@pytest.fixture(scope="module")
+def served_demo(browser, tmp_path_factory):
+    """`ullage serve --demo`, and the cookies of its administrator."""
+    installation = Installation(tmp_path_factory.mktemp("demo"), ULLAGE_DEMO="1")
+    installation.serve("--demo")
+    context = browser.new_context()
+    page = context.new_page()
+    installation.sign_in(page)
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("heading", name="Overview").wait_for(timeout=60_000)
+    cookies = context.cookies()
+    context.close()
+    yield installation.url, cookies
+    installation.close()
+
+
+@pytest.fixture
+def demo_visitor(served_demo, page):
+    url, cookies = served_demo
+    page.context.add_cookies(cookies)
+    visitor = Visitor(page, url)
+    yield visitor
+    assert visitor.complaints == []
+
+
+@pytest.fixture
+def visitor(live_server, admin_client, page):
+    """An administrator, on whatever the test has stored."""
+    cookies = admin_client.cookies.items()
+    page.context.add_cookies(
+        [{"name": name, "value": c.value, "url": live_server.url} for name, c in cookies]
+    )
+    visitor = Visitor(page, live_server.url)
+    yield visitor
+    assert visitor.complaints == []
