@@ -1,6 +1,7 @@
 """`fit` against the admission of a real API server."""
 
 import itertools
+import json
 import os
 import random
 from collections import Counter
@@ -62,33 +63,40 @@ def settled_state(lab, namespace):
     return lab.wait_for(once_counted, "the quota controller")
 
 
-def dry_run(lab, namespace, spec):
-    """The pod's figures as the API server would store it, or else why it refuses it."""
-    try:
-        body = {"metadata": {"name": "new"}, "spec": spec}
-        stored = lab.post(f"/api/v1/namespaces/{namespace}/pods?dryRun=All", body)
-    except ApiError as error:
-        if error.status not in (403, 422):
-            raise
-        return None, error.text
-    figures = footprint(decoded("Pod", stored).shape)
-    return (figures.qos, figures.requests, figures.limits), "admitted"
+@pytest.fixture
+def dry_run(lab):
+    """Gives the pod's figures as the API server would store it, or else why it refuses it."""
+    link = lab.connect()  # kept open, since a handshake costs more than a dry run
+    headers = {"Authorization": f"Bearer {lab.token}", "Content-Type": "application/json"}
+
+    def run(namespace, spec):
+        body = json.dumps({"metadata": {"name": "new"}, "spec": spec}).encode()
+        link.request("POST", f"/api/v1/namespaces/{namespace}/pods?dryRun=All", body, headers)
+        reply = link.getresponse()
+        answer = json.load(reply)
+        assert reply.status in (201, 403, 422), answer
+        if reply.status != 201:
+            return None, answer["message"]
+        figures = footprint(decoded("Pod", answer).shape)
+        return (figures.qos, figures.requests, figures.limits), "admitted"
+
+    yield run
+    link.close()
 
 
-def test_seeded_manifests_are_admitted_or_refused_as_the_api_server_does(lab, classes):
+def test_seeded_manifests_are_admitted_or_refused_as_the_api_server_does(lab, classes, dry_run):
     verdicts, differences = Counter(), []
     for seed, namespace in enumerate([furnished(lab, seed) for seed in range(NAMESPACES)]):
         state = settled_state(lab, namespace)
         for number in range(MANIFESTS_EACH):
             rng = random.Random(f"manifest {seed}/{number}")
             spec = seeded.pod_spec(rng)
-            theirs, answer = dry_run(lab, namespace, spec)
+            theirs, answer = dry_run(namespace, spec)
             (fit,) = plan_fit(state, {}, [manifest(seeded.wrapped(rng, namespace, spec))]).workloads
             ours = (fit.qos, fit.requests, fit.limits) if fit.admitted else None
             verdicts[next((cause for cause in CAUSES if cause in answer), answer)] += 1
             if ours != theirs:
                 differences.append((seed, number, spec, theirs or answer, ours or fit.reasons))
-    print(dict(verdicts))
     assert not differences, "\n".join(map(str, differences[:10]))
     assert verdicts["admitted"] >= verdicts.total() // 4
     assert all(verdicts[cause] >= 5 for cause in CAUSES), verdicts
