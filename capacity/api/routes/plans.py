@@ -83,7 +83,7 @@ def _route(name: str) -> Any:
         base, methods = FitPlanner, {"post": extend_schema(request=bodies, **described)}
     else:
         base, methods = SnapshotPlanner, {"get": extend_schema(**described)}
-    view = extend_schema_view(**methods)(type(f"{name.title()}Plan", (base,), {"planner": name}))
+    view: Any = extend_schema_view(**methods)(type(f"{name.title()}Plan", (base,), {"planner": name}))
     return path(f"api/v1/plans/{name}/", view.as_view(), name=f"api-plan-{name}")
 
 

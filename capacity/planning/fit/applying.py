@@ -28,10 +28,10 @@ _T = TypeVar("_T", bound=Object)
 
 
 class Claims(NamedTuple):
-    """`count` claims like `claim`."""
+    """`number` claims like `claim`."""
 
     claim: Claim
-    count: int
+    number: int
 
 
 class Applied(NamedTuple):
@@ -152,4 +152,4 @@ def _new_claims(state: State, manifest: Workload, replicas: int) -> list[Claims]
             requested=size,
         )
         claims.append(Claims(claim, count))
-    return [each for each in claims if each.count]
+    return [each for each in claims if each.number]

@@ -92,7 +92,7 @@ class QuotaBook:
         key = (quota.namespace, quota.name)
         if key not in self._used:
             is_reported = quota.hard.keys() <= quota.reported_used.keys()
-            self._used[key] = ({} if is_reported else self._computed(quota)) | quota.reported_used
+            self._used[key] = {**({} if is_reported else self._computed(quota)), **quota.reported_used}
         return self._used[key]
 
     def _computed(self, quota: Quota) -> dict[str, int | None]:

@@ -29,7 +29,7 @@ _COUNTED = {
 class Admission(NamedTuple):
     refusals: list[str]  # other than by a quota's amounts
     checks: list[QuotaCheck]
-    count: int  # how many are admitted
+    admitted: int
 
     @property
     def problems(self) -> list[str]:
@@ -99,10 +99,10 @@ def _admit_workload(state: State, book: QuotaBook, each: Applied, count: int) ->
         ]
     most = count if admitted_by(checks, 1) and not refusals else 0
     for claims in each.claims:
-        claimed = _admit_claims(state, book, claims.claim, claims.count)
+        claimed = _admit_claims(state, book, claims.claim, claims.number)
         refusals += [refusal for refusal in claimed.refusals if refusal not in refusals]
         checks += claimed.checks
-        most = max(0, min(most, count - claims.count + claimed.count))
+        most = max(0, min(most, count - claims.number + claimed.admitted))
     charge = creation_charge(pod.figures)
     own = book.charge(namespace, lambda quota: covers_pod(quota, traits), charge, count, at_most=most)
     return Admission(refusals, own + checks, min(most, admitted_by(own, count)))
