@@ -6,6 +6,7 @@ import pytest
 
 from capacity.cli.main import main
 from capacity.kube.podresources.report_format import parse_report
+from tests.support.processes import wait_for
 
 LOADED = """
 import sys
@@ -56,3 +57,28 @@ def test_wrong_usage(tmp_path, flags):
     with pytest.raises(SystemExit) as raised:
         main(["agent", "--socket", str(tmp_path / "none.sock"), *flags])
     assert raised.value.code == 2
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_stopping_the_agent_turns_its_node_inferred(replayed_kubelet, installation):
+    def snapshot():
+        installation.run("import", replayed_kubelet.folder / "objects.json", "--cluster", "lab")
+        return installation.report("cpus")[0]
+
+    snapshot()
+    installation.serve("--no-collect")
+    token = installation.run("token", "create", "--name", "a", "--role", "agent", "--cluster", "lab").stdout
+    installation.env["ULLAGE_TOKEN"] = token
+    flags = ["--node", "lab-node", "--socket", replayed_kubelet.socket, "--server", installation.url]
+    agent = installation.start("ullage", "agent", *flags)
+    agent.wait_until(lambda: "Reporting node" in agent.output, "it reported")
+    assert snapshot()["exclusive_cpu_ids"] == [1, 2, 4, 9, 10]
+    assert agent.stop() == 0
+    assert token.strip() not in agent.output
+
+    row = wait_for(
+        lambda: (row := snapshot())["cpu_source"] == "inferred" and row, "the report to lapse", 400, pause=45
+    )
+    assert (row["exclusive_cpu_ids"], row["exclusive_cpus"]) == (None, 5)
+    assert row["report_age"] > 180
