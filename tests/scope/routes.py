@@ -24,12 +24,12 @@ SUBJECTS = (
     Subject("taken-over", "rival-early"),
 )
 
-# What `<name>` is, by the nearest of these words before it in the route.
+# What `<name>` is, by the nearest of these segments before it in the route.
 NAMES = {
     "clusters": lambda subject: "prod",
     "namespaces": lambda subject: subject.namespace,
-    "workloads": lambda subject: subject.workload,
-    "pods": lambda subject: f"{subject.workload}-0",
+    "<str:kind>": lambda subject: subject.workload,
+    "<str:namespace>": lambda subject: f"{subject.workload}-0",
     "nodes": lambda subject: "shared-1",
     "cpus": lambda subject: "shared-1",
 }

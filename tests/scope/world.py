@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from accounts.models import Team
 from accounts.viewer import OPERATOR
+from capacity.accounting.node_report import Assignment, Checkpoint, Device, ListedPod, NodeReport
 from capacity.accounting.objects import (
     Claim,
     Condition,
@@ -76,7 +77,10 @@ class World:
             Notice("rival-beta was skipped."),
         ]
         listings = [Listing(kind=kind, items=objects.get(kind, [])) for kind in ("Pod", *OBJECT_TYPES)]
-        record_snapshot(self.cluster, Snapshot(at=at, listings=listings, version="v1.34.3", notices=notices))
+        snapshot = Snapshot(
+            at=at, listings=listings, version="v1.34.3", notices=notices, node_reports=[_report(at, pods)]
+        )
+        record_snapshot(self.cluster, snapshot)
         self.cluster.refresh_from_db()
 
 
@@ -125,6 +129,25 @@ def _lasting_pods():
         pod("rival-beta", "rival-aside", 150, node="shared-2"),
         replace(daemon, owner=Owner("DaemonSet", "rival-daemon", "uid-rival-daemon")),
     ]
+
+
+def _report(at, pods):
+    """The kubelet of `shared-1` has pinned a pod of each team, and given the other team's a device."""
+    given = {
+        "pinned-0": Assignment((1, 2)),
+        "rival-pinned-0": Assignment((3, 4, 5, 6), (Device("nvidia.com/gpu", ("gpu-0",)),)),
+    }
+    here = [each for each in pods if each.node == "shared-1"]
+    containers = {each.uid: each.shape.containers[-1].name for each in here}
+    listed = [
+        ListedPod(each.namespace, each.name, {containers[each.uid]: given.get(each.name, Assignment())})
+        for each in here
+    ]
+    entries = {
+        each.uid: {containers[each.uid]: given[each.name].cpu_ids} for each in here if each.name in given
+    }
+    checkpoint = Checkpoint("static", (0, *range(7, 64)), entries)
+    return NodeReport("shared-1", at, tuple(listed), Assignment(tuple(range(1, 64))), checkpoint)
 
 
 def _objects():

@@ -42,6 +42,7 @@ SPECTACULAR_SETTINGS = {
         "times are RFC 3339, and unknown is `null`. Lists are paged: follow `next` until it is `null`."
     ),
     "SERVERS": [{"url": security.FORCE_SCRIPT_NAME}] if security.FORCE_SCRIPT_NAME else [],
+    "TAGS": [{"name": "reports", "description": "The rows of each page, as JSON or as a file."}],
     "SCHEMA_PATH_PREFIX": "/api/v1/",
     "COMPONENT_SPLIT_REQUEST": True,
     "AUTHENTICATION_WHITELIST": ["accounts.authentication.BearerAuthentication"],
