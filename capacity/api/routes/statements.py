@@ -1,7 +1,6 @@
 """Closing a month, and reading, downloading and correcting its statement."""
 
 from collections.abc import Iterable
-from itertools import islice
 from typing import Any
 
 from django.http import HttpResponse, StreamingHttpResponse
@@ -41,12 +40,15 @@ def _json(body: object, status: int = 200) -> HttpResponse:
 class _Paged(Endpoint):
     query_class = PagingQuery
 
-    def page(self, rows: Iterable[Any], count: int) -> HttpResponse:
+    def page(self, rows: Iterable[Any]) -> HttpResponse:
         """By offset, which is stable because nothing here moves."""
         size, cursor = self.query["page_size"], self.query.get("cursor", "0")
         if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
             raise ValidationError({"cursor": BAD_CURSOR})
-        offset = int(cursor)
+        offset, count, results = int(cursor), 0, []
+        for count, row in enumerate(rows, 1):
+            if offset < count <= offset + size:
+                results.append(row)
 
         def link(start: int) -> str:
             return str(replace_query_param(self.request.build_absolute_uri(), "cursor", start))
@@ -56,7 +58,7 @@ class _Paged(Endpoint):
                 "count": count,
                 "next": link(offset + size) if offset + size < count else None,
                 "previous": link(max(0, offset - size)) if offset else None,
-                "results": list(islice(rows, offset, offset + size)),
+                "results": results,
             }
         )
 
@@ -70,7 +72,7 @@ class Statements(_Paged):
     def get(self, request: Request) -> HttpResponse:
         """The closed months, oldest first."""
         views = statements_for(request.viewer)[::-1]
-        return self.page(map(summary_of, views), len(views))
+        return self.page(map(summary_of, views))
 
     @extend_schema(
         request=schema.ClosingSerializer, responses={201: schema.StatementSerializer, 409: ErrorSerializer}
@@ -108,7 +110,7 @@ class Lines(_Paged):
         group_by = tuple(dict.fromkeys(key.strip() for key in self.query["group_by"].split(",")))
         where = {key: self.query[key_column(key)] for key in DETAIL_KEYS if key_column(key) in self.query}
         rows = downloads.rows_of(statement_for(request.viewer, month), group_by, where)
-        return self.page(rows, len(rows))
+        return self.page(rows)
 
 
 class Download(Endpoint):
@@ -144,7 +146,7 @@ class Corrections(_Paged):
         """The corrections booked for a closed month, then those that backdated changes propose."""
         statement = statement_get(month)
         found = corrections.booked_corrections(statement) + corrections.propose_corrections(statement)
-        return self.page(map(correction_row, found), len(found))
+        return self.page(map(correction_row, found))
 
     @extend_schema(request=schema.BookingSerializer, responses={200: _CorrectionPage, 409: ErrorSerializer})
     def post(self, request: Request, month: str) -> HttpResponse:

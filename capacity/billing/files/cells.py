@@ -18,6 +18,7 @@ DATING = {
 }
 # Where a model's field and a file's column differ in name.
 COLUMN_OF_FIELD = {"start": "from", "end": "until"}
+ALWAYS = "always"  # as `from`: all of the past
 DECIMAL_MARKS: dict[str, Mark] = {"point": ".", "comma": ","}
 DATE_ORDERS: dict[str, Order] = {"day-first": "dmy", "month-first": "mdy"}
 
@@ -40,10 +41,10 @@ class Cells:
         self._order = DATE_ORDERS.get(hints.date_order or "") or settle_order(days)
 
     def day(self, row: Row, column: str) -> date | None:
+        if not row[column] or (column == "from" and row[column].lower() == ALWAYS):
+            return None
         try:
-            return (
-                parse_day(row[column], timezone.get_default_timezone(), self._order) if row[column] else None
-            )
+            return parse_day(row[column], timezone.get_default_timezone(), self._order)
         except ValueError as error:
             raise InvalidEntryError(column, str(error)) from error
 

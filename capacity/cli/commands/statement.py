@@ -99,7 +99,7 @@ def _list(args: argparse.Namespace) -> None:
 
 def _show(args: argparse.Namespace) -> None:
     view = statement_for(OPERATOR, month_id(args.month))
-    rows = downloads.rows_of(view, LINE_KEYS)
+    rows = list(downloads.rows_of(view, LINE_KEYS))
     if args.format == "json":
         print_json(summary_of(view) | {"lines": rows})
         return

@@ -1,6 +1,6 @@
 """The stored rates and owners as tables that their importers read back."""
 
-from capacity.billing.files.cells import COLUMN_OF_FIELD
+from capacity.billing.files.cells import ALWAYS, COLUMN_OF_FIELD
 from capacity.billing.files.rates import NODE
 from capacity.billing.models import Book, NodePrice, OwnershipRule, Rate
 from capacity.reports.costfiles.tables import Table
@@ -9,7 +9,10 @@ from capacity.reports.costfiles.tables import Table
 def rates_table() -> Table:
     names = (*Rate.shown, "ratio", "currency")
     common = {"resource": NODE, "currency": Book.current().currency}
-    rows = [common | entry.plain() for entry in (*Rate.listed(), *NodePrice.listed())]
+    rows = [
+        common | entry.plain() | {"start": entry.start or ALWAYS}
+        for entry in (*Rate.listed(), *NodePrice.listed())
+    ]
     return Table("Rates", _titles(names), [[row.get(name) for name in names] for row in rows])
 
 

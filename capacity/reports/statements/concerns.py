@@ -1,10 +1,11 @@
 """What someone must know, and say that they know, before closing a month."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from msgspec import Struct
 
-from capacity.history.times import format_time
+from capacity.history.times import reporting_zone
 from capacity.reports.chargeback.calculation import Chargeback
 from capacity.reports.chargeback.coverage import Coverage
 
@@ -44,12 +45,16 @@ def _gaps(coverage: Coverage, result: Chargeback) -> Iterator[str]:
             yield f"{cluster} has no snapshot in this month, so nothing is billed for it."
         return
     if coverage.since > start:
-        yield f"{cluster}: nothing is billed before its first snapshot, at {format_time(coverage.since)}."
+        yield f"{cluster}: nothing is billed before its first snapshot, at {_moment(coverage.since)}."
     if coverage.until < end:
-        yield f"{cluster}: nothing is billed after its last snapshot, at {format_time(coverage.until)}."
+        yield f"{cluster}: nothing is billed after its last snapshot, at {_moment(coverage.until)}."
     if outages := coverage.outages:
         hours = sum(each.end - each.start for each in outages) / 3600
         yield (
             f"{cluster}: {len(outages)} outage{'s' * (len(outages) > 1)}, {hours:,.2f} hours in all. "
             "Pods that lived wholly inside one are not billed."
         )
+
+
+def _moment(at: int) -> str:
+    return f"{datetime.fromtimestamp(at, reporting_zone()):%Y-%m-%d %H:%M}"

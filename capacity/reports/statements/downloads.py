@@ -70,14 +70,16 @@ def download(
     return Download(f"statement-{view.id}.{kind.extension}", kind.content_type, kind.is_binary, file)
 
 
-def rows_of(view: StatementView, group_by: tuple[str, ...], where: dict[str, str] | None = None) -> list[Row]:
+def rows_of(
+    view: StatementView, group_by: tuple[str, ...], where: dict[str, str] | None = None
+) -> Iterator[Row]:
     """As the `chargeback` report's, with times in the zone that the month was closed in."""
     zone = ZoneInfo(view.statement.time_zone)
     period = {
         "period_start": datetime.fromtimestamp(view.statement.start, zone),
         "period_end": datetime.fromtimestamp(view.statement.end, zone),
     }
-    return [row_of(line, group_by) | period for line in view.lines(group_by, where)]
+    return (row_of(line, group_by) | period for line in view.lines(group_by, where))
 
 
 def _scope(view: StatementView) -> str:
@@ -91,7 +93,7 @@ def _scope(view: StatementView) -> str:
 def _content(view: StatementView, format: str, group_by: tuple[str, ...], dialect: str) -> Iterator[bytes]:
     zone = ZoneInfo(view.statement.time_zone)
     if format == "focus":
-        yield from focus(view.lines(), Bill(view.statement.issuer, zone, view.id))
+        yield from focus(view.lines(detail=True), Bill(view.statement.issuer, zone, view.id))
     elif format == "charges":
         yield from delimited(charges_table(view.pods(), DETAIL_KEYS, zone), dialect)
     else:
@@ -99,7 +101,7 @@ def _content(view: StatementView, format: str, group_by: tuple[str, ...], dialec
         if format == "csv":
             yield from delimited(lines, dialect)
         else:
-            charges = charges_table(view.lines(group_by), group_by, zone)
+            charges = charges_table(view.lines(group_by, detail=True), group_by, zone)
             rules = [] if (terms := view.terms) is None else [rules_table(terms)]
             yield from workbook([lines, charges, _about(view, zone), *rules])
 

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
@@ -13,6 +13,7 @@ from capacity.billing.months import bounds, previous_month, this_month
 from capacity.history.times import reporting_zone
 from capacity.pricing.lines import COMPONENTS, IDLE, Charge, Line
 from capacity.pricing.money import minor_digits
+from capacity.reports.chargeback.coverage import Coverage
 from capacity.reports.chargeback.query import CostQuery
 from capacity.reports.statements.keys import LINE_KEYS, is_cluster_line, merged
 from capacity.reports.statements.sources import Source, source_for
@@ -47,6 +48,7 @@ class Movement:
     by_component: dict[str, dict[date, Decimal]]
     run_rate: Amounts | None  # of the month under way: its cost if the rest goes like the part so far
     last_month: Amounts | None
+    last_observed: Decimal | None  # the share of last month that was observed
 
 
 def month_of(query: CostQuery) -> date | None:
@@ -95,6 +97,7 @@ def movement_of(viewer: Viewer, source: Source, *, only: str = "") -> Movement |
             recurring = total - sum(costs.get(name, 0) for name in _ONE_OFF)
             run_rate[group] += total + recurring * ahead[line.keys["cluster"]]
     month, digits = month_of(query), minor_digits(source.currency)
+    earlier = _month_before(viewer, query, month) if month else None
     return Movement(
         days=[day for day, _ in days(query.start, query.end, reporting_zone())],
         by_group=by_group,
@@ -102,7 +105,8 @@ def movement_of(viewer: Viewer, source: Source, *, only: str = "") -> Movement |
         run_rate={name: round(each, digits) for name, each in run_rate.items()}
         if month == this_month()
         else None,
-        last_month=_last_month(viewer, source, month, keys, only) if month else None,
+        last_month=_totals(earlier, keys, only) if earlier else None,
+        last_observed=observed_share(earlier.coverage) if earlier else None,
     )
 
 
@@ -121,15 +125,20 @@ def _time_ahead(source: Source) -> Amounts:
     return ahead
 
 
-def _last_month(
-    viewer: Viewer, source: Source, month: date, keys: tuple[str, ...], only: str
-) -> Amounts | None:
+def _month_before(viewer: Viewer, query: CostQuery, month: date) -> Source:
     start, end = bounds(previous_month(month))
-    earlier = source_for(
-        viewer, replace(source.query, start=start, end=end, group_by=LINE_KEYS, detail=False)
-    )
+    return source_for(viewer, replace(query, start=start, end=end, group_by=LINE_KEYS, detail=False))
+
+
+def _totals(source: Source, keys: tuple[str, ...], only: str) -> Amounts | None:
     totals = _amounts()
-    for line in earlier.lines():
+    for line in source.lines():
         if only in ("", line.group):
             totals[group_of(line, keys)] += line.total
     return totals or None
+
+
+def observed_share(coverage: Sequence[Coverage]) -> Decimal | None:
+    seen = sum(each.replayed + each.sampled for each in coverage)
+    passed = seen + sum(each.missed for each in coverage)
+    return Decimal(seen) / passed if passed else None

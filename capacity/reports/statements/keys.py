@@ -1,11 +1,12 @@
 """The two grains at which a statement is kept, and sums over them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 
 from msgspec.structs import replace
 
 from capacity.pricing.lines import CLUSTER_LINES, COMPONENTS, Charge, Line
+from capacity.reports.chargeback.spool import Key, Spool
 
 LINE_KEYS = ("cluster", "team", "cost-center", "namespace")
 DETAIL_KEYS = (*LINE_KEYS, "workload", "pod", "uid", "node")
@@ -32,16 +33,19 @@ def account_of(line: Line) -> tuple[str, ...]:
     return tuple(keys.get(key, "") for key in LINE_KEYS)
 
 
-def regrouped(lines: Iterable[Line], group_by: tuple[str, ...]) -> list[Line]:
-    """Sums whole cents, so nothing is rounded again. The order is the calculation's."""
-    groups: dict[tuple[int, tuple[str, ...]], Line] = {}
-    for line in lines:
+def regrouped(lines: Iterable[Line], group_by: tuple[str, ...], *, detail: bool) -> Iterator[Line]:
+    """Sums whole cents, so nothing is rounded again. In the calculation's order, and in level memory."""
+
+    def keyed(line: Line) -> tuple[Key, Line]:
         keys = {key: line.keys[key] for key in group_by if key in line.keys}
         place = CLUSTER_LINES.index(line.group) + 1 if is_cluster_line(line) else 0
-        line = replace(line, keys=keys, group=line.group if place else "/".join(keys.values()))
-        key = place, tuple(keys.values())
-        groups[key] = _plus(groups[key], line) if key in groups else line
-    return [groups[key] for key in sorted(groups)]
+        group = line.group if place else "/".join(keys.values())
+        return (place, *keys.values()), replace(
+            line, keys=keys, group=group, charges=line.charges if detail else ()
+        )
+
+    with Spool(map(keyed, lines), _plus) as groups:
+        yield from (line for _, line in groups)
 
 
 def _plus(one: Line, other: Line) -> Line:

@@ -81,13 +81,15 @@ class StatementView:
                 shown.append(msgspec.structs.replace(coverage, outages=outages))
         return sorted(shown, key=lambda each: each.cluster)
 
-    def lines(self, group_by: tuple[str, ...] = LINE_KEYS, where: Where | None = None) -> list[Line]:
+    def lines(
+        self, group_by: tuple[str, ...] = LINE_KEYS, where: Where | None = None, *, detail: bool = False
+    ) -> Iterator[Line]:
         asked = {*group_by, *(where or {})}
         if unknown := sorted(asked - set(DETAIL_KEYS)):
             raise CostQueryError(f"A statement is not kept by {unknown[0]!r}. Use {', '.join(DETAIL_KEYS)}.")
         if asked <= set(LINE_KEYS):
-            return regrouped((line for _, line in self._frozen(where or {})), group_by)
-        return regrouped(self.pods(where), group_by)
+            return regrouped((line for _, line in self._frozen(where or {})), group_by, detail=detail)
+        return regrouped(self.pods(where), group_by, detail=detail)
 
     def pods(self, where: Where | None = None) -> Iterator[Line]:
         """The finest lines, in level memory. A line with no pods behind it stands for itself."""

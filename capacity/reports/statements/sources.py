@@ -73,8 +73,8 @@ class _Frozen:
         ]
         self.notices: Sequence[str] = [each.message for each in view.acknowledged if each.kind == "unpriced"]
 
-    def lines(self) -> list[Line]:
-        return self._view.lines(self.query.group_by, self.query.where)
+    def lines(self) -> Iterator[Line]:
+        return self._view.lines(self.query.group_by, self.query.where, detail=self.query.detail)
 
     def days(self) -> Iterator[Day]:
         return self._view.days(self.query.where)

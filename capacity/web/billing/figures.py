@@ -1,12 +1,10 @@
 """A period's costs, arranged for the chargeback page's table and chart."""
 
-from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
 from capacity.pricing.lines import IDLE, RESERVED, Line
-from capacity.reports.chargeback.coverage import Coverage
 from capacity.reports.costfiles.wording import COMPONENTS, SPECIAL
 from capacity.reports.statements.glance import Movement, Sums, group_of
 from capacity.reports.statements.keys import LINE_KEYS, is_cluster_line
@@ -85,9 +83,3 @@ def chart_of(question: Question, movement: Movement, currency: str) -> Chart | N
         ]
     links = [question.period_url(day=day) for day in movement.days]
     return Chart("Cost by day", movement.days, series, currency=currency, stacked=True, links=links)
-
-
-def observed_share(coverage: Sequence[Coverage]) -> Decimal | None:
-    seen = sum(each.replayed + each.sampled for each in coverage)
-    passed = seen + sum(each.missed for each in coverage)
-    return Decimal(seen) / passed if passed else None

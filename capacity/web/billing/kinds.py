@@ -96,7 +96,7 @@ def _text(entry: models.Entry, field: Any, currency: str) -> str:
     if field.name in ("price", "amount"):
         return str(formats.money(value, currency, every_digit=True))
     if field.name == "per" and isinstance(entry, models.Rate):
-        return f"{entry.unit} per {entry.get_per_display()}"
+        return f"{entry.unit}-{entry.get_per_display()}"
     if field.name in _RIGHT:
         return formats.digits(value) + ("%" if field.name == "percent" else " cores")
     if isinstance(value, date):

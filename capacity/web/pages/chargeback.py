@@ -14,13 +14,14 @@ from capacity.errors import UllageError
 from capacity.history.database import consistent_read
 from capacity.reports.chargeback.query import LABEL_PREFIX
 from capacity.reports.costfiles.wording import COMPONENTS, describe
-from capacity.reports.statements.glance import Movement, Sums, movement_of, sums_of
+from capacity.reports.statements.glance import Movement, Sums, movement_of, observed_share, sums_of
 from capacity.reports.statements.sources import source_for
 from capacity.web import formats
 from capacity.web.billing import figures
 from capacity.web.billing.question import KEY_NAMES, Link, Question, months_for
 
 PAGE_SIZE = 100
+_COMPARABLE = Decimal("0.99")
 
 
 def chargeback_page(request: ViewerRequest) -> HttpResponse:
@@ -63,12 +64,14 @@ def _context(request: ViewerRequest) -> dict[str, Any]:
         "frozen_url": question.url(live=None, idle=None, group_by=None),
         "sums": sums,
         "idle_share": sums.idle / sums.total if sums.idle is not None and sums.total else None,
-        "observed": figures.observed_share(source.coverage),
+        "observed": observed_share(source.coverage),
         "chart": movement and figures.chart_of(question, movement, source.currency),
         "heading": " / ".join(KEY_NAMES.get(key, key.removeprefix(LABEL_PREFIX)) for key in query.group_by),
         "components": [(COMPONENTS[each], sums.costs[each]) for each in figures.components_in(sums)],
         "rows": figures.rows_of(question, sums, movement),
-        "charges": [(describe(each), each) for each in sums.charges],
+        "charges": [
+            (describe(each), formats.digits(each.quantity or Decimal(0), 6), each) for each in sums.charges
+        ],
         "idle_modes": [
             Link(label, question.url(idle=mode), query.idle == mode)
             for mode, label in (("separate", "Idle apart"), ("share", "Idle shared"))
@@ -87,13 +90,12 @@ def _trend(sums: Sums, movement: Movement | None, currency: str) -> dict[str, An
         return {"run_rate": run_rate, "last_month": None}
     last = sum(movement.last_month.values(), Decimal(0))
     change = (sums.total if run_rate is None else run_rate) - last
-    return {
-        "run_rate": run_rate,
-        "last_month": last,
-        "change": change,
-        "growth": change / last if last else None,
-        "last_month_hint": f"Last month cost {formats.money(last, currency)}",
-    }
+    way = "down" if change < 0 else "up"
+    size = f"{formats.percent(abs(change) / last)} {way}" if last > 0 else way.title()
+    hint = f"{size} from {formats.money(last, currency)}"
+    if movement.last_observed is not None and movement.last_observed < _COMPARABLE:
+        hint += f". Only {formats.percent(movement.last_observed)} of last month was observed"
+    return {"run_rate": run_rate, "last_month": last, "change": change, "last_month_hint": hint}
 
 
 urlpatterns = [path("chargeback/", chargeback_page, name="chargeback")]

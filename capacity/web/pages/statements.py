@@ -57,7 +57,7 @@ def statement_list(request: ViewerRequest) -> HttpResponse:
 
 def statement_page(request: ViewerRequest, month: str) -> HttpResponse:
     view = _view(request, month)
-    lines, rules = view.lines(), list(rules_of(terms)) if (terms := view.terms) else []
+    lines, rules = list(view.lines()), list(rules_of(terms)) if (terms := view.terms) else []
     context = {
         "view": view,
         "statement": view.statement,

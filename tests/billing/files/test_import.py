@@ -140,9 +140,7 @@ def test_two_owners_at_once_are_refused_and_leave_no_team_behind():
 def test_an_export_is_read_back_unchanged(dialect):
     Cluster.objects.create(name="prod")
     rates = "resource,price,per,from,cluster,node_labels,storage_class,ratio\n"
-    rates += (
-        'node,2.448,hour,2026-01-01,prod,"b=2, a=1",,"cpu=3,memory=1"\nstorage,0.1,month,2026-01-01,,,ssd,'
-    )
+    rates += 'node,2.448,hour,2026-01-01,prod,"b=2, a=1",,"cpu=3,memory=1"\nstorage,0.1,month,Always,,,ssd,'
     read(rates_import, rates)
     read(owners_import, "namespace,team,cost_center,team_label\nshop-*,=1+1,-7,\n,,,example.com/team")
     for importer, table in ((rates_import, rates_table), (owners_import, owners_table)):

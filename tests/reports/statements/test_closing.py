@@ -57,7 +57,7 @@ def test_a_statement_holds_lines_pods_and_terms(april):
     view = close()
     upend_everything()
     assert totals(view.lines(("namespace",))) == {"rival": "18.00", "shop": "72.00", "__idle__": "54.00"}
-    pods = view.lines(("pod",), {"namespace": "shop"})
+    pods = list(view.lines(("pod",), {"namespace": "shop"}, detail=True))
     assert totals(pods) == {"db-0": "18.00", "web-1": "54.00"}
     assert [(each.quantity, each.price) for each in pods[1].charges] == [(1080, Decimal("0.05"))]
     assert view.terms.rates[0].price == Decimal("0.05")
