@@ -9,6 +9,7 @@ from django.utils import timezone
 from django.utils.text import capfirst
 
 from capacity.billing import models
+from capacity.reports.readable import digits
 from capacity.web import formats
 
 
@@ -98,7 +99,7 @@ def _text(entry: models.Entry, field: Any, currency: str) -> str:
     if field.name == "per" and isinstance(entry, models.Rate):
         return f"{entry.unit}-{entry.get_per_display()}"
     if field.name in _RIGHT:
-        return formats.digits(value) + ("%" if field.name == "percent" else " cores")
+        return digits(value) + ("%" if field.name == "percent" else " cores")
     if isinstance(value, date):
         return f"{value:%B %Y}" if field.name == "month" else formats.day(value)
     if isinstance(value, bool):

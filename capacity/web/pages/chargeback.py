@@ -14,6 +14,7 @@ from capacity.errors import UllageError
 from capacity.history.database import consistent_read
 from capacity.reports.chargeback.query import LABEL_PREFIX
 from capacity.reports.costfiles.wording import COMPONENTS, describe
+from capacity.reports.readable import digits
 from capacity.reports.statements.glance import Movement, Sums, movement_of, observed_share, sums_of
 from capacity.reports.statements.sources import source_for
 from capacity.web import formats
@@ -69,9 +70,7 @@ def _context(request: ViewerRequest) -> dict[str, Any]:
         "heading": " / ".join(KEY_NAMES.get(key, key.removeprefix(LABEL_PREFIX)) for key in query.group_by),
         "components": [(COMPONENTS[each], sums.costs[each]) for each in figures.components_in(sums)],
         "rows": figures.rows_of(question, sums, movement),
-        "charges": [
-            (describe(each), formats.digits(each.quantity or Decimal(0), 6), each) for each in sums.charges
-        ],
+        "charges": [(describe(each), digits(each.quantity or Decimal(0), 6), each) for each in sums.charges],
         "idle_modes": [
             Link(label, question.url(idle=mode), query.idle == mode)
             for mode, label in (("separate", "Idle apart"), ("share", "Idle shared"))

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from django import template
 
-from capacity.web import formats
+from capacity.reports.readable import digits
 
 register = template.Library()
 
@@ -12,4 +12,4 @@ register = template.Library()
 @register.filter
 def hours(seconds: int) -> str:
     """With enough decimals that a single second is not shown as none."""
-    return formats.digits(Decimal(seconds) / 3600, 2 if seconds >= 36 else 4)
+    return digits(Decimal(seconds) / 3600, 2 if seconds >= 36 else 4)
