@@ -13,6 +13,8 @@ from capacity.reports.instant import CLUSTER_COLUMN, instant_for
 from capacity.reports.options import INSTANT_OPTIONS
 from capacity.reports.quotas import Limit, limits_of
 
+OF_PODS = ("daemonsets", "overhead", "init_surplus", "sidecars", "applications", "pending")
+
 
 def capacity_list(viewer: Viewer, query: Query) -> Result:
     instant = instant_for(viewer, query)
@@ -31,12 +33,19 @@ def _rows(view: ClusterView) -> Iterator[Row]:
         promised, covered = _promised(limits, resource)
         unbounded = (tally for name, tally in by_namespace.items() if name not in covered)
         parts["without_quota"] = sum(tally.requests.get(resource, 0) for tally in unbounded)
+        if not knows_pods(view, whole):
+            parts |= dict.fromkeys([*OF_PODS, "without_quota"])
         yield {
             "cluster": view.cluster.name,
             "resource": resource,
             **{name: _base(amount, resource) for name, amount in parts.items()},
             "promised": from_milli(promised) if view.knows("ResourceQuota") or limits else None,
         }
+
+
+def knows_pods(view: ClusterView, tally: Tally) -> bool:
+    """Whether any pods in view have been read. If not, having none means nothing."""
+    return bool(tally.pods) or any(view.knows(POD, name) for name in ("", *(view.namespaces or ())))
 
 
 def split(tally: Tally, resource: str) -> dict[str, int | None]:
@@ -89,8 +98,8 @@ def _promised(limits: Sequence[Limit], resource: str) -> tuple[int, set[str]]:
     return promised + sum(hard for name, hard in own.items() if name not in shared), shared | own.keys()
 
 
-def _quantity(name: str, label: str, help: str, *, nullable: bool = False, shown: bool = True) -> Column:
-    return Column(name, label, "quantity", help, nullable=nullable, shown=shown)
+def _quantity(name: str, label: str, help: str, *, shown: bool = True) -> Column:
+    return Column(name, label, "quantity", help, nullable=True, shown=shown)
 
 
 CAPACITY = Report(
@@ -100,20 +109,18 @@ CAPACITY = Report(
     columns=(
         CLUSTER_COLUMN,
         Column("resource", "Resource"),
-        _quantity("capacity", "Capacity", "Of all nodes; null unless all are in scope.", nullable=True),
-        _quantity("allocatable", "Allocatable", "Capacity less reserved.", nullable=True, shown=False),
-        _quantity("reserved", "Reserved", "Kept for the system.", nullable=True),
+        _quantity("capacity", "Capacity", "Of all nodes; null unless all are in scope."),
+        _quantity("allocatable", "Allocatable", "Capacity less reserved.", shown=False),
+        _quantity("reserved", "Reserved", "Kept for the system."),
         _quantity("daemonsets", "DaemonSets", "All that DaemonSets and static pods request."),
         _quantity("overhead", "Sandbox overhead", "The RuntimeClass overhead of other pods."),
         _quantity("init_surplus", "Init surplus", "Held for their init containers."),
         _quantity("sidecars", "Sidecars", "Requested by their sidecars."),
         _quantity("applications", "Applications", "The rest of what they request."),
-        _quantity("idle", "Idle", "Allocatable that nobody requested.", nullable=True),
-        _quantity(
-            "overcommitted", "Overcommitted", "Requests above allocatable.", nullable=True, shown=False
-        ),
+        _quantity("idle", "Idle", "Allocatable that nobody requested."),
+        _quantity("overcommitted", "Overcommitted", "Requests above allocatable.", shown=False),
         _quantity("pending", "Unscheduled", "Requested by pods on no node.", shown=False),
-        _quantity("promised", "Promised", "The sum of the namespaces' ceilings.", nullable=True),
+        _quantity("promised", "Promised", "The sum of the namespaces' ceilings."),
         _quantity("without_quota", "Without quota", "Requested where no ceiling applies.", shown=False),
     ),
     options=INSTANT_OPTIONS,

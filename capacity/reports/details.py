@@ -12,7 +12,7 @@ from capacity.accounting.tally import Tally, node_tally
 from capacity.history.models import PodSpan
 from capacity.history.read import ClusterView, StoredPod
 from capacity.history.stored import Shapes
-from capacity.reports.capacity_split import split
+from capacity.reports.capacity_split import OF_PODS, knows_pods, split
 from capacity.reports.core import Row
 from capacity.reports.trends import visible_from
 
@@ -100,6 +100,8 @@ def node_split(view: ClusterView, node: Node) -> list[Row]:
         others = whole.requests.get(resource, 0) - shown.requests.get(resource, 0)
         idle = split(whole, resource)["idle"] if view.knows("Pod") else None
         parts = split(shown, resource) | {"others": others, "idle": idle}
+        if not knows_pods(view, shown):
+            parts |= dict.fromkeys(OF_PODS)
         figures = {name: from_milli(n) if n and resource == CPU else n for name, n in parts.items()}
         rows.append({"resource": resource, **figures})
     return rows

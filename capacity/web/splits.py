@@ -32,13 +32,16 @@ class Split:
     segments: list[Segment]
 
     @property
-    def requested(self) -> Number:
+    def requested(self) -> Number | None:
+        if self.figures["applications"] is None:
+            return None
         amounts: list[Number] = [self.figures.get(part) or 0 for part in _REQUESTED]
         return sum(amounts)
 
     @property
     def share(self) -> Decimal | None:
-        return ratio(self.requested, self.figures["allocatable"])
+        """Unknown unless every pod on the nodes is."""
+        return None if self.figures["idle"] is None else ratio(self.requested, self.figures["allocatable"])
 
     @property
     def promise_tone(self) -> str:
@@ -59,7 +62,7 @@ def splits(rows: Iterable[Row], links: Links | None = None, **scope: str) -> lis
             Segment(label, figures.get(part) or 0, colour, _target(links, route, part, resource, scope), hint)
             for part, (label, colour, route, hint) in _PARTS.items()
         ]
-        if any(segment.value for segment in segments):
+        if figures["capacity"] or any(segment.value for segment in segments):
             result.append(Split(resource, figures, segments))
     return result
 

@@ -12,7 +12,6 @@ def served_demo(browser, tmp_path_factory):
     context = browser.new_context()
     page = context.new_page()
     installation.sign_in(page)
-    page.get_by_role("button", name="Sign in").click()
     page.get_by_role("heading", name="Overview").wait_for(timeout=60_000)
     cookies = context.cookies()
     context.close()

@@ -116,10 +116,10 @@ def test_every_page_is_accessible(demo_visitor):
             continue
         demo_visitor.open(path)
         faults[path] = demo_visitor.faults()
+        print(path, faults[path])
         for address in demo_visitor.page.eval_on_selector_all("a[href]", "links => links.map(a => a.href)"):
             if isinstance(address, str) and address.startswith(demo_visitor.origin):
                 waiting.setdefault(_route(urlsplit(address).path), address.removeprefix(demo_visitor.origin))
-    print(*faults, sep="\n")
     assert {"namespace", "workload", "pod", "node", "cpu-map", "chargeback"} <= seen
     assert {path: found for path, found in faults.items() if found} == {}
 

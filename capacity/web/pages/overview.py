@@ -7,6 +7,7 @@ from django.shortcuts import render
 from django.urls import path
 
 from accounts.guards import ViewerRequest
+from capacity.reports.capacity_split import knows_pods
 from capacity.reports.chargeback.glance import month_so_far
 from capacity.web.layouts import LAYOUTS
 from capacity.web.links import Links, url
@@ -39,7 +40,9 @@ def overview(request: ViewerRequest) -> HttpResponse:
         "notices": instant.notices,
         "clusters": [view.cluster.name for view in instant.views],
         "nodes": sum(tally.nodes for tally in tallies),
-        "pods": sum(tally.pods for tally in tallies),
+        "pods": sum(tally.pods for tally in tallies)
+        if any(map(knows_pods, instant.views, tallies))
+        else None,
         "pending": sum(tally.pending_pods for tally in tallies),
         "capacity": capacity,
         "splits": bars,
