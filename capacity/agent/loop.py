@@ -63,7 +63,7 @@ class Agent:
             self._failures += 1
             self._due = 0
             # Spread out, so that a cluster's agents do not return all at once.
-            longest = min(HEARTBEAT / 2, self._interval * 2 ** min(self._failures - 1, 10))
+            longest = min(HEARTBEAT / 2, self._interval * (1 << min(self._failures - 1, 10)))
             return max(longest * random.uniform(0.5, 1), min(error.retry_after, HEARTBEAT))
         return self._interval
 
