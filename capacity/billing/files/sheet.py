@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from capacity.billing.errors import BadFileError, BillingError, Problem
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 100
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 
 
@@ -65,8 +67,13 @@ def read_sheet(text: str, name: str, layout: Layout) -> Sheet:
     ]
     rows = []
     for number, cells in _records(text, separator, name):
-        if number <= header_row or not any(cells) or cells == header or cells[0].startswith("#"):
+        if number <= header_row or not any(cells) or cells == header or cells[0].startswith("# "):
             continue
+        problems += [
+            Problem(number, _letter(index), f"{cell} is a spreadsheet's error. Put the formula right.")
+            for index, (column, cell) in enumerate(zip(names, cells, strict=False))
+            if column and _SPREADSHEET_ERROR.fullmatch(cell)
+        ]
         if stray := [index for index, cell in enumerate(cells) if cell and index >= _width(header)]:
             message = (
                 f"{cells[stray[0]]!r} is beyond the last column of the header. "
@@ -127,7 +134,7 @@ def _records(text: str, separator: str, name: str, *, strict: bool = True) -> It
 
 
 def _clean(cell: str) -> str:
-    cell = " ".join(cell.translate(_INVISIBLE).split())
+    cell = " ".join(unicodedata.normalize("NFKC", cell).translate(_INVISIBLE).split())
     if cell.startswith('="') and cell.endswith('"'):  # how exports keep Excel from converting text
         return cell[2:-1]
     return cell.removeprefix("'")

@@ -13,7 +13,7 @@ validate_namespace = RegexValidator(
     r"\A[-a-z0-9]+\Z", "%(value)r is not a namespace. Use lower-case letters, digits and hyphens."
 )
 validate_pattern = RegexValidator(
-    r"\A[-a-z0-9*?]+\Z",
+    r"\A(?!.*\*\*)[-a-z0-9*?]+\Z",
     "%(value)r is not a namespace or a pattern. Use lower-case letters, digits, hyphens, * and ?.",
 )
 

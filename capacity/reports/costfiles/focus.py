@@ -73,7 +73,6 @@ def _of_line(line: Line, bill: Bill) -> Values:
         "ChargePeriodEnd": format_time(line.period_end),
         "InvoiceId": bill.invoice_id,
         **dict.fromkeys(("InvoiceIssuerName", "ProviderName", "PublisherName"), bill.issuer),
-        "ServiceName": "Kubernetes",
         "SubAccountId": f"{keys['cluster']}/{namespace}",
         "SubAccountName": namespace,
         "Tags": json.dumps(tags, separators=(",", ":")) if tags else "",
@@ -96,6 +95,7 @@ def _of_charge(charge: Charge) -> Values:
         "ChargeClass": "Correction" if charge.component == "correction" else "",
         "ChargeDescription": describe(charge),
         "ChargeFrequency": "One-Time" if charge.component in ("correction", ROUNDING) else "Recurring",
+        "ServiceName": "Kubernetes volumes" if is_storage else "Kubernetes",  # one category to a service
         "ServiceCategory": "Storage" if is_storage else "Compute",
         "ServiceSubcategory": "Block Storage" if is_storage else "Containers",
         "x_Component": charge.component,

@@ -145,3 +145,13 @@ def test_an_export_is_read_back_unchanged(dialect):
     read(owners_import, "namespace,team,cost_center,team_label\nshop-*,=1+1,-7,\n,,,example.com/team")
     for importer, table in ((rates_import, rates_table), (owners_import, owners_table)):
         assert str(read(importer, b"".join(delimited(table(), dialect)))) == "0 added, 0 changed, 2 unchanged"
+
+
+def test_a_failed_lookup_is_not_taken_for_a_team():
+    with pytest.raises(BillingError, match="Row 2, column A: #N/A is a spreadsheet's error"):
+        read(owners_import, "team,namespace\n#N/A,shop")
+
+
+def test_an_accent_is_the_same_however_it_is_stored():
+    read(owners_import, "namespace,team\na,B\u00fcro\nb,Bu\u0308ro")
+    assert Team.objects.count() == 1
