@@ -1,9 +1,10 @@
 """Creates, checks and revokes API tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-from django.db import transaction
+from django.db import OperationalError, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -116,9 +117,25 @@ def authenticate(secret: str) -> Token:
         )
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at >= LAST_USE_RESOLUTION:
-        token.last_used_at = now
-        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+        with _unless_busy():
+            Token.objects.filter(pk=token.pk).update(last_used_at=now)
     return token
+
+
+@contextmanager
+def _unless_busy() -> Iterator[None]:
+    """SQLite has one writer, and a read must not wait for a snapshot. The next request will note the use."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    with connection.cursor() as cursor:
+        (usual,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+        cursor.execute("PRAGMA busy_timeout = 50")
+        try:
+            with suppress(OperationalError):
+                yield
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout = {usual}")
 
 
 @transaction.atomic

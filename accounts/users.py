@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.password_validation import validate_password
+from django.contrib.sessions.models import Session
 from django.db import transaction
+from django.utils import timezone
 
 from accounts import attempts, audit, links
 from accounts.errors import AccountError, validating
@@ -35,6 +38,8 @@ def save_user(
     with validating("username"):
         user.full_clean(exclude=["email"] if user.uses_single_sign_on else [])
     user.save(update_fields=None if is_new else FIELDS)
+    if before.get("is_active") and not user.is_active:
+        _end_sessions(user)
     if teams is not None:
         user.teams.set(teams)
     if is_new:
@@ -80,6 +85,14 @@ def user_named(username: str) -> User:
         return User.objects.get_by_natural_key(username)
     except User.DoesNotExist:
         raise AccountError(f"There is no user {username!r}. `ullage user list` shows who there is.") from None
+
+
+def _end_sessions(user: User) -> None:
+    """Django only ignores a disabled user's sessions: they would work again once the user is enabled."""
+    for session in Session.objects.filter(expire_date__gt=timezone.now()):
+        if session.get_decoded().get(SESSION_KEY) == str(user.pk):
+            session.delete()
+    user.login_links.all().delete()
 
 
 def _keep_own_access(user: User) -> None:

@@ -70,6 +70,13 @@ def test_a_disabled_user_has_no_way_in(client, user):
         create_login_link(user)
 
 
+def test_enabling_a_user_again_revives_no_session(user):
+    session = signed_in(user)
+    users.save_user(OPERATOR, user, is_active=False)
+    users.save_user(OPERATOR, user, is_active=True)
+    assert not is_signed_in(session)
+
+
 @pytest.mark.parametrize(
     ("wanted", "reached"),
     [

@@ -1,6 +1,9 @@
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
+import requests
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -10,6 +13,7 @@ from accounts.access import viewer_of_token
 from accounts.errors import AccountError
 from accounts.models import AuditEntry, TeamGrant, Token
 from accounts.viewer import OPERATOR, Grant
+from tests.support.installation import Installation
 
 pytestmark = pytest.mark.django_db
 
@@ -124,3 +128,14 @@ def test_a_token_that_makes_no_sense_is_refused(values, reason):
 def test_nobody_gets_a_token_above_their_role(make_token, viewer_user):
     with pytest.raises(AccountError, match="lacks the finance role"):
         make_token("finance", owner=viewer_user)
+
+
+@pytest.mark.slow
+def test_a_token_is_checked_while_a_snapshot_holds_the_embedded_database(tmp_path):
+    embedded = Installation(tmp_path)
+    secret = embedded.run("token", "create", "--name", "job", "--role", "viewer").stdout.strip()
+    embedded.serve("--no-collect")
+    with closing(embedded), closing(sqlite3.connect(embedded.data_dir / "ullage.sqlite3")) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        headers = {"Authorization": f"Bearer {secret}"}
+        assert requests.get(f"{embedded.url}/api/v1/me/", headers=headers, timeout=60).ok

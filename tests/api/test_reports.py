@@ -38,6 +38,7 @@ def test_csv_has_the_same_rows_unpaged(api):
         "pods/?ordering=-requests.cpu&",
         "namespaces/?ordering=requests.cpu&",
         "overhead/?group_by=workload&",
+        "chargeback/?group_by=pod&ordering=-total&",
     ],
 )
 def test_paging_neither_skips_nor_repeats_while_snapshots_arrive(api, tenants, route):

@@ -1,6 +1,5 @@
 """One stored record of every kind for `tests.scope.world`, each about the other team wherever it can be."""
 
-from datetime import timedelta
 from decimal import Decimal
 
 from accounts import teams, tokens
@@ -28,7 +27,6 @@ def add_records(world):
     )
     save_sizes(OPERATOR, "standard", {"node": "shared-1"})
 
-    world.closed_month = (world.handover_day.replace(day=1) - timedelta(days=1)).replace(day=1)
     cluster, pool = world.cluster, "pool=rival-pool"
     for entry in (
         billing.Rate(resource="cpu", price=Decimal("1.7"), per="hour"),

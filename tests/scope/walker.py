@@ -101,6 +101,11 @@ def questions(address, world):
         keys = ("cluster", "node", "workload,pod", "team,cost-center", "label:app")
         dated = period if "chargeback" in address else {}
         queries += [{"group_by": key, **dated} for key in keys] + [{"format": "xlsx"}, {"format": "focus"}]
+    if "allocation" in address:
+        window = f"{world.start},{world.now}"
+        queries = [
+            {"window": window, "includeIdle": "true", "aggregate": key} for key in ("", "node", "label:app")
+        ]
     if "plans" in address:
         queries += [{"namespace": "shop", "limit": 8}, {"cpu_request_percent": 50}]
     return [f"{address}?{urlencode(query)}" for query in queries]

@@ -41,12 +41,13 @@ ALPHA, BETA, EARLY, LATE, QUOTA = FOREIGN_FIGURES = (7913, 3571, 5443, 6827, 91_
 
 
 class World:
-    def __init__(self):
-        self.now = int(time.time())
+    def __init__(self, now=None, more_lasting_pods=()):
+        self.now, self.lasting_pods = now or int(time.time()), [*_lasting_pods(), *more_lasting_pods]
         self.handover_day = datetime.fromtimestamp(self.now, UTC).date() - timedelta(days=1)
         self.handover = self.now - self.now % DAY - DAY
         # Early enough to hold the end of a month that can be closed.
         self.start = self.handover - (self.handover_day.day + 1) * DAY
+        self.closed_month = (self.handover_day.replace(day=1) - timedelta(days=1)).replace(day=1)
         self.before, self.after = self.handover - 2 * 3600, self.handover + 2 * 3600
         self.rivals, self.shop = Team.objects.create(name="rivals"), Team.objects.create(name="shop")
         self.cluster = Cluster.objects.create(name="prod")
@@ -70,7 +71,7 @@ class World:
         entry_save(OwnershipRule(namespace=namespace, team=team, **fields), actor=OPERATOR)
 
     def record(self, at, more_pods):
-        pods = [*_lasting_pods(), *more_pods]
+        pods = [*self.lasting_pods, *more_pods]
         objects = _objects() | {"Pod": pods, "Deployment": [deployment(each) for each in pods]}
         notices = [
             Notice("Pod rival-alpha/rival-api is odd.", "rival-alpha"),

@@ -1,0 +1,42 @@
+"""A figure can leak inside a sum or a share, where no search would find it. So change it, and compare."""
+
+import difflib
+import re
+import time
+
+import pytest
+from django.db import transaction
+
+from tests.scope.routes import addresses, routes
+from tests.scope.walker import WITHOUT_DATA, Caller
+from tests.scope.world import World, pod
+
+pytestmark = [pytest.mark.django_db, pytest.mark.slow]
+
+# CSRF tokens, and the age of the data.
+NOISE = re.compile(r"[A-Za-z0-9]{64}|just now|\d+ \w+ ago|(?<=_seconds\":)\d+")
+
+
+def replies_to_a_member(now, elsewhere):
+    with transaction.atomic():
+        world = World(now, elsewhere)
+        caller = Caller(world, "member")
+        tried = [each for route in routes() if "<int:" not in route for each in addresses(route, world)]
+        replies = {
+            each: caller.ask(each)[1].partition("\n")[2]
+            for each in tried
+            if not re.search(WITHOUT_DATA, each)
+        }
+        transaction.set_rollback(True)
+    return {address: NOISE.sub("", text).splitlines() for address, text in replies.items()}
+
+
+def test_what_others_run_on_other_nodes_changes_no_reply(settings):
+    settings.ULLAGE_API_RATE_LIMIT = 0
+    settings.ULLAGE_SNAPSHOT_INTERVAL = 3600  # so that the data does not turn stale between the two
+    now = int(time.time())
+    more = [pod("rival-alpha", f"rival-more-{number}", 1500 + number, node="shared-2") for number in range(5)]
+    few, many = replies_to_a_member(now, []), replies_to_a_member(now, more)
+    assert any("web-0" in line for line in few["/api/v1/pods/"])
+    changes = {address: list(difflib.unified_diff(few[address], many[address], n=0))[3:7] for address in few}
+    assert {address: lines for address, lines in changes.items() if lines} == {}
