@@ -12,9 +12,9 @@ import yaml
 
 from tests.deploy.fixtures import ROOT
 from tests.lab.lab import ApiError
-from tests.support.conda import conda_program
 from tests.support.installation import BIN, Installation
 from tests.support.processes import Process, free_port, is_listening, wait_for
+from tests.support.programs import conda_program
 
 CHART = ROOT / "deploy/helm/ullage"
 REMOTE = "remoteClusters[0].name=edge,remoteClusters[0].secret=edge"

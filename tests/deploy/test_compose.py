@@ -7,9 +7,9 @@ import subprocess
 from contextlib import closing
 
 from tests.deploy.fixtures import ROOT
-from tests.support.conda import conda_program
 from tests.support.installation import BIN, Installation
 from tests.support.processes import free_port, wait_for
+from tests.support.programs import conda_program
 
 
 def compose_config(folder, **variables):

@@ -1,0 +1,1 @@
+"""OpenCost's allocation API, answered from the chargeback."""
