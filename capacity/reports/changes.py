@@ -18,7 +18,7 @@ from capacity.reports.chargeback.query import CostQuery
 from capacity.reports.core import Column, InvalidQuery, Option, Query, Report, Result, Row
 from capacity.reports.instant import CLUSTER_COLUMN, instant_for
 from capacity.reports.options import CLUSTER, NAMESPACE, ORDERING, SEARCH
-from capacity.reports.scope import visible_namespaces
+from capacity.reports.scope import ScopedView
 
 DEFAULT_SECONDS = 7 * 86400
 UNCHANGED = "__unchanged__"
@@ -37,7 +37,8 @@ def change_list(viewer: Viewer, query: Query) -> Result:
     if start is not None and end is not None and end <= start:
         raise InvalidQuery("to", "it must be later than `from`.")
     instant = instant_for(viewer, Query({**query.values, "at": end}, query.pins))
-    result = instant.result(rows := [])
+    rows: list[Row] = []
+    result = instant.result(rows)
     for after in instant.views:
         before = _earlier(viewer, after, after.at - DEFAULT_SECONDS if start is None else start)
         if start is not None and before.at > start:
@@ -47,7 +48,7 @@ def change_list(viewer: Viewer, query: Query) -> Result:
         except UllageError as error:
             costs = None
             result.notices.append(f"Costs in {after.cluster.name} are not compared. {error}")
-        rows += _rows(before, after, costs)
+        rows += _rows(before.narrowed(query["namespace"]), after, costs)
     rows.sort(
         key=lambda row: (
             row["workload"] == UNCHANGED,
@@ -59,11 +60,10 @@ def change_list(viewer: Viewer, query: Query) -> Result:
 
 
 def _earlier(viewer: Viewer, after: ClusterView, at: int) -> ClusterView:
-    """Of the namespaces that the viewer may see at both instants."""
+    """As the viewer could see it then: a namespace that its team took over since starts from nothing."""
     cluster = after.cluster
     at = min(max(at, cluster.first_snapshot or 0, cluster.expired_before or 0), after.at)
-    then, now = visible_namespaces(viewer, cluster, at), after.namespaces
-    return ClusterView(cluster, at, now if then is None else then if now is None else now & then)
+    return ScopedView(viewer, cluster, at)
 
 
 def _costs(viewer: Viewer, view: ClusterView, start: int, namespace: str | None) -> _Costs:
@@ -87,8 +87,6 @@ def _rows(before: ClusterView, after: ClusterView, costs: _Costs | None) -> Iter
     billed = costs.previous.keys() | costs.current.keys() if costs else set()
     steady = []
     for namespace, workload in sorted({*old, *new, *billed}):
-        if namespace and not before.shows(namespace):
-            continue
         first, last = (tallies.get((namespace, workload), Tally()) for tallies in (old, new))
         change = difference(last.requests, first.requests)
         money = _money(costs, (namespace, workload))

@@ -12,7 +12,15 @@ from capacity.reports.core import Column, Query, Report, Result, Row
 from capacity.reports.instant import CLUSTER_COLUMN, instant_for
 from capacity.reports.options import INSTANT_OPTIONS
 from capacity.reports.quotas import Limit, limits_of
+from capacity.reports.scope import ScopedView
 from capacity.reports.trends import DAY, courses, instants_of
+
+
+def limits_in_reach(view: ClusterView) -> list[Limit]:
+    """The view's limits, with shared quotas counted if its viewer may see all who share them."""
+    if view.namespaces is None or not isinstance(view, ScopedView):
+        return limits_of(view)
+    return limits_of(view, ScopedView(view.viewer, view.cluster, view.at))
 
 
 def forecasts_of(view: ClusterView, limits: Sequence[Limit]) -> list[Forecast]:
@@ -32,7 +40,7 @@ def forecast_list(viewer: Viewer, query: Query) -> Result:
     instant = instant_for(viewer, query)
     rows = []
     for view in instant.views:
-        limits = [limit for limit in limits_of(view) if limit.fill is not None]
+        limits = [limit for limit in limits_in_reach(view) if limit.fill is not None]
         rows += [_row(view, *pair) for pair in zip(limits, forecasts_of(view, limits), strict=True)]
     return instant.result(rows)
 

@@ -9,6 +9,7 @@ from capacity.accounting.pods import Shape
 from capacity.accounting.resources import Milli, Number, base_units, in_order, to_units, total
 
 Part = Literal["app", "sidecar", "init_surplus", "pod_level", "overhead"]
+_RUNNING: tuple[Part, ...] = ("app", "sidecar")
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def request_sum(shape: Shape, figures: Footprint, minor: int) -> RequestSum:
     counted = _counted(shape, figures, minor)
     terms = [
         Term(role, container.name, base_units(to_units(amounts)), {})
-        for role in ("app", "sidecar")
+        for role in _RUNNING
         for container, amounts in zip(shape.containers, counted, strict=True)
         if container.role == role
     ]

@@ -111,7 +111,7 @@ def _versions(
     view: ClusterView, names: set[str], instants: range
 ) -> dict[tuple[str, str], list[Quota | None]]:
     """A busy quota has a span for every snapshot, so read only those that cover one of the instants."""
-    covers_one = GreaterThan((view.at - F("start")) / instants.step, (view.at - F("end")) / instants.step)
+    covers_one = Q(GreaterThan(*((view.at - F(edge)) / instants.step for edge in ("start", "end"))))
     spans = ObjectSpan.objects.filter(
         Q(end=None) | Q(end__gt=view.at) | Q(covers_one, end__gt=instants[0]),
         Q() if view.namespaces is None else Q(namespace__in=["", *view.namespaces]),

@@ -31,7 +31,7 @@ def report_page(request: ViewerRequest, name: str) -> HttpResponse:
 def report_context(request: ViewerRequest, name: str, **table_options: Any) -> dict[str, Any]:
     """What dashboard/report.html needs. A page of its own may add to it, and extend that template."""
     report = all_reports()[name]
-    params = {key: value for key, value in request.GET.items() if value and key not in _OF_THE_PAGE}
+    params = params_of(request, *(key for key in request.GET if key not in _OF_THE_PAGE))
     number = _page_number(request)
     everything = request.GET.get("columns") == "all"
     offset = (number - 1) * PAGE_SIZE

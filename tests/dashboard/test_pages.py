@@ -184,3 +184,13 @@ def test_every_address_keeps_a_path_prefix(admin_client):
     }
     assert len(addresses) > 30
     assert {each for each in addresses if not each.startswith(("/ullage/", "/static/"))} == set()
+
+
+def test_a_shared_quota_is_counted_only_for_those_who_see_all_its_namespaces(admin_client, member_client):
+    selector = {"labels": {"matchLabels": {"team": "a"}}}
+    shared = thing("ClusterResourceQuota", "a", spec={"selector": selector, "quota": {"hard": {"cpu": "10"}}})
+    namespaces = [thing("Namespace", name, meta={"labels": {"team": "a"}}) for name in ("shop", "blog")]
+    for clock in ("08:00", "10:00"):
+        record(clock, *namespaces, shared, pod(cpu="2"), pod("other", "blog", "7"))
+    assert "90% 9 cores 10 cores 1 core" in words(whole_page(admin_client, "/namespaces/prod/shop/"))
+    assert "9 cores" not in words(whole_page(member_client, "/namespaces/prod/shop/"))

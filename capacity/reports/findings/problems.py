@@ -12,8 +12,8 @@ from capacity.history import stored
 from capacity.history.read import ClusterView
 from capacity.planning.forecast import Forecast
 from capacity.reports.findings.finding import Finding
-from capacity.reports.forecasts import forecasts_of
-from capacity.reports.quotas import Limit, limits_of
+from capacity.reports.forecasts import forecasts_of, limits_in_reach
+from capacity.reports.quotas import Limit
 from capacity.reports.readable import amount, count, listing, percent
 from capacity.reports.run_rate import Pricer
 from capacity.reports.shortfalls import shortfalls
@@ -63,7 +63,7 @@ def unscheduled_pods(view: ClusterView, pricer: Pricer) -> Iterator[Finding]:
 
 
 def quotas(view: ClusterView, pricer: Pricer) -> Iterator[Finding]:
-    limits = limits_of(view)
+    limits = limits_in_reach(view)
     fullest = sorted((each for each in limits if each.fill), key=lambda each: -(each.fill or 0))
     outlooks: list[Forecast | None] = [*forecasts_of(view, fullest[:MOST_FORECASTS])]
     outlooks += [None] * len(fullest[MOST_FORECASTS:])

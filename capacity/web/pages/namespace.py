@@ -13,8 +13,8 @@ from capacity.accounting.resources import CPU, MEMORY, Number, base_units, from_
 from capacity.accounting.snapshot import POD
 from capacity.history.read import ClusterView
 from capacity.reports.details import namespace_object, waiting_pods
-from capacity.reports.forecasts import forecasts_of, runs_out
-from capacity.reports.quotas import Limit, limits_of
+from capacity.reports.forecasts import forecasts_of, limits_in_reach, runs_out
+from capacity.reports.quotas import Limit
 from capacity.reports.search import namespace_names
 from capacity.reports.trends import courses, instants_of, tallies_at
 from capacity.web.charts import Chart, Series
@@ -52,7 +52,7 @@ def namespace(request: ViewerRequest, cluster: str, name: str) -> HttpResponse:
         return render(request, "dashboard/cost_stat.html", month_context(request, scope))
     if part_of(request) == "findings":
         return render(request, "dashboard/local_findings.html", finding_lists(request, scope, limit=5))
-    limits = sorted(limits_of(view), key=lambda limit: -(limit.fill or 0))
+    limits = sorted(limits_in_reach(view), key=lambda limit: -(limit.fill or 0))
     chosen = next((each for each in limits if _key(each) == request.GET.get("key")), next(iter(limits), None))
     if part_of(request) == "workloads":
         return render(request, "dashboard/namespace_workloads.html", _workloads(request, scope, view, chosen))
@@ -80,6 +80,7 @@ def namespace(request: ViewerRequest, cluster: str, name: str) -> HttpResponse:
         "urls": {
             "pods": url("pods", **scope),
             "cpus": links.page("cpus-of-namespace", cluster, name) if tally.exclusive_cpus else "",
+            "usage": links.page("usage-of-namespace", cluster, name),
             "pool": url("plan-pool", cluster=cluster, namespace=name),
             "changes": url("changes", cluster=cluster, namespace=name, to=links.at),
             "api": url("api-quotas", **scope),

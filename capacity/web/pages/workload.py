@@ -60,6 +60,7 @@ def workload(request: ViewerRequest, cluster: str, namespace: str, kind: str, na
         "variants": [_sum(view, each.example) | {"pods": each.pods} for each in variants(view, key)],
         "pods": report_table(request, "pods", scope, without=["namespace"], limit=10),
         "parts": {part: part_url(request, part) for part in ("findings", "history")},
+        "usage": Links(request).page("usage-of-workload", cluster, namespace, kind, name),
         "changes": url("changes", cluster=cluster, namespace=namespace, to=Links(request).at),
     }
     return render(request, "dashboard/workload.html", context)
