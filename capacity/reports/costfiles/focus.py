@@ -25,6 +25,7 @@ COLUMNS = (
     *("ChargePeriodStart", "ChargePeriodEnd", "ChargeCategory", "ChargeClass", "ChargeDescription"),
     *("ChargeFrequency", "ConsumedQuantity", "ConsumedUnit", "PricingQuantity", "PricingUnit"),
     *("PricingCategory", "ListUnitPrice", "ContractedUnitPrice", "SkuId", "SkuPriceId"),
+    *("SkuMeter", "SkuPriceDetails"),
     *("InvoiceId", "InvoiceIssuerName", "ProviderName", "PublisherName"),
     *("ServiceCategory", "ServiceSubcategory", "ServiceName", "SubAccountId", "SubAccountName"),
     *("ResourceId", "ResourceName", "ResourceType", "Tags"),
@@ -116,6 +117,7 @@ def _of_charge(charge: Charge) -> Values:
         **dict.fromkeys(("ConsumedUnit", "PricingUnit"), unit),
         **dict.fromkeys(("ListUnitPrice", "ContractedUnitPrice"), price),
         "SkuId": charge.resource,
+        "SkuMeter": f"Requested {unit}",
         "SkuPriceId": f"{charge.resource}:{price:f}",
     }
 

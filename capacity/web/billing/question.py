@@ -65,7 +65,13 @@ class Link(NamedTuple):
 
 def months_for(viewer: Viewer) -> tuple[list[date], date]:
     """The months to pick from, newest first, and the latest that has a snapshot."""
-    seen = [at for each in visible_clusters(viewer) for at in (each.first_snapshot, each.last_snapshot) if at]
+    seen = [
+        at
+        for each in visible_clusters(viewer)
+        if each.first_snapshot and each.last_snapshot
+        # The last snapshot ends the time that is billed, so one at midnight belongs to the day before.
+        for at in (each.first_snapshot, max(each.first_snapshot, each.last_snapshot - 1))
+    ]
     known = [day_of(at, reporting_zone()).replace(day=1) for at in seen] or [this_month()]
     months = [min(known + [parse_month(name) for name in Statement.objects.values_list("pk", flat=True)])]
     while months[-1] < max(this_month(), *known):

@@ -20,7 +20,18 @@ from tests.reports.costfiles.test_files import export
 
 VALIDATOR = ("focus-validator==2.2.1", "pyarrow==21.0.0")
 HOME = Path.home() / ".cache" / "ullage-tests" / "focus-validator-2.2.1"
-FALSE_FAILURES = set()
+# One demands an InvoiceId and the other forbids it. The validator applies both, without their conditions.
+WITH_INVOICE, WITHOUT_INVOICE = "InvoiceId-C-004-C", "InvoiceId-C-005-C"
+# The optional parts of FOCUS that the files use. Rules for the others are skipped.
+FEATURES = (
+    "ACCOUNT_NAMING",
+    "BILLING_BASED_ON_PROVISIONED_RESOURCES",
+    "PUBLIC_PRICE_LIST",
+    "RESOURCE_TYPE_ASSIGNMENT",
+    "SUB_ACCOUNT",
+    "TAGGING",
+    "UNIT_PRICING",
+)
 
 
 @pytest.fixture
@@ -95,21 +106,20 @@ def failed_rules(validator, folder, content):
     (folder / "costs.csv").write_bytes(content)
     options = "--data-file costs.csv --validate-version 1.2 --block-download --output-type unittest"
     command = [validator, *options.split(), "--output-destination", "report.xml"]
+    command += ["--applicability-criteria", ",".join(f"{name}_SUPPORTED" for name in FEATURES)]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    cases = list(ElementTree.parse(folder / "report.xml").iter("testcase"))
-    assert len(cases) > 300
-    return {
-        case.get("name")
-        for case in cases
-        if case.find("failure") is not None or case.find("error") is not None
-    }
+    cases = ElementTree.parse(folder / "report.xml").iter("testcase")
+    outcomes = {case.get("name").split()[0]: {child.tag for child in case} for case in cases}
+    print(sum(not tags for tags in outcomes.values()), len(outcomes))
+    assert sum(not tags for tags in outcomes.values()) > 200  # passed, and not merely skipped
+    return {name for name, tags in outcomes.items() if tags & {"failure", "error"}}
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_the_public_validator_accepts_the_files(validator, may, tmp_path):
     by_pod = export("focus", group_by="pod,label:example.com/cost-center", step="day", idle="share")
-    for content in (may[0], by_pod):
-        assert failed_rules(validator, tmp_path, content) <= FALSE_FAILURES
+    assert failed_rules(validator, tmp_path, may[0]) == {WITH_INVOICE}
+    assert failed_rules(validator, tmp_path, by_pod) == {WITHOUT_INVOICE}
     spoilt = may[0].replace(b",Usage,", b",Use,")
-    assert failed_rules(validator, tmp_path, spoilt) - FALSE_FAILURES
+    assert any(name.startswith("ChargeCategory") for name in failed_rules(validator, tmp_path, spoilt))

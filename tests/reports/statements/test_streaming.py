@@ -1,0 +1,58 @@
+import tracemalloc
+from datetime import date
+
+import pytest
+
+from accounts.viewer import OPERATOR
+from capacity.billing.models import Statement
+from capacity.history.models import Cluster
+from capacity.reports.ask import all_reports, ask, parse_query
+from capacity.reports.statements.closing import close_month
+from capacity.reports.statements.downloads import download
+from capacity.reports.statements.reading import StatementView
+from tests.reports.chargeback.test_streaming import cluster_of
+
+
+def peak_of(work):
+    tracemalloc.start()
+    try:
+        return work(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def close_and_count_pods():
+    statement = close_month(date(2026, 3, 1), actor=OPERATOR, acknowledge=["gaps", "estimates"])
+    content = download(StatementView(OPERATOR, statement), "charges").chunks()
+    return sum(1 for line in _lines(content) if b"CPU, containers" in line)
+
+
+def _lines(chunks):
+    rest = b""
+    for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from lines
+
+
+def workbook_size(cluster):
+    report = all_reports()["chargeback"]
+    query = parse_query(report, {"from": "2026-03-01", "group_by": "pod", "cluster": cluster})
+    return sum(map(len, report.formats["xlsx"].write(report, query, ask(report, OPERATOR, query))))
+
+
+@pytest.mark.slow
+@pytest.mark.django_db
+@pytest.mark.timeout(1200)
+def test_closing_downloading_and_workbooks_take_level_memory():
+    """Both sizes are above what the calculation keeps in memory."""
+    peaks = []
+    for pods in (5_000, 20_000):
+        cluster = cluster_of(pods).cluster
+        counted, closing = peak_of(close_and_count_pods)
+        assert counted == pods
+        peaks.append((closing, peak_of(lambda: workbook_size(cluster.name))[1]))  # noqa: B023
+        Statement.objects.all().delete()
+        Cluster.objects.update(first_snapshot=None, last_snapshot=None)
+    print(peaks)
+    for small, large in zip(*peaks, strict=True):
+        assert large < small + 5 * 2**20
