@@ -35,7 +35,8 @@ class Service:
 
 
 class Postgres(Service):
-    def __init__(self):
+    def __init__(self, *, durable=False):
+        self.flags = [] if durable else ["-F"]  # no fsync
         initdb = find_program("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
         self.bin = Path(initdb).resolve().parent
         self.folder = Path(tempfile.mkdtemp(prefix="ullage-postgres-"))
@@ -62,7 +63,18 @@ class Postgres(Service):
         subprocess.run(command, check=True, capture_output=True, **self.options)
 
     def start(self):
-        command = [self.bin / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", self.port, "-k", "", "-F"]
+        command = [
+            self.bin / "postgres",
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            self.port,
+            "-k",
+            "",
+            *self.flags,
+        ]
         self.process = Process(command, self.folder / "log", **self.options)
         self.process.wait_until(self._answers, "Postgres answered")
 

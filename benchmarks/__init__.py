@@ -1,0 +1,1 @@
+"""Speed, memory and storage, as ratios within one run. See docs/performance.md."""

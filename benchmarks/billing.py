@@ -1,0 +1,39 @@
+"""A long month's chargeback, and what history takes on disk."""
+
+from collections.abc import Iterator
+
+from benchmarks.bench import Bench, Row, bound, probe, ratio
+
+_PER_POD = (
+    "report",
+    "chargeback",
+    "--from",
+    "2026-03-01",
+    "--to",
+    "2026-04-01",
+    "--group-by",
+    "namespace,pod",
+)
+
+
+def chargeback(bench: Bench) -> Iterator[Row]:
+    sizes, times, exports = (10_000, max(10_000, bench.sized(1_000_000))), [], []
+    for lifetimes in sizes:
+        probe(ullage := bench.installation(), "history", "month", lifetimes)
+        times.append(probe(ullage, "history", "by_namespace")["result"])
+        path = ullage.folder / "pods.csv"
+        exports.append(probe(ullage, "command", *_PER_POD, "--output", path))
+        with path.open("rb") as file:
+            assert sum(line.count(b"team-") > 0 for line in file) == lifetimes
+        path.unlink()
+    yield ratio(f"A month by namespace, {sizes[1]:,} against {sizes[0]:,} lifetimes", times[1], times[0], 3)
+    few, many = exports
+    figures = f"{many['mb']:.0f} / {few['mb']:.0f} MB, in {many['seconds']:.0f} / {few['seconds']:.0f} s"
+    yield bound("More memory for its per-pod CSV", many["mb"] - few["mb"], 50, "MB", figures)
+
+
+def storage(bench: Bench) -> Iterator[Row]:
+    lifetime = probe(bench.installation(), "history", "bytes_per_lifetime", 100, 200)["result"]
+    yield bound("Storage for a pod's lifetime", lifetime, 1000, "B", "20,000 lifetimes")
+    day = probe(bench.installation(), "history", "bytes_of_a_quiet_day")["result"]
+    yield bound("Storage for a quiet day on 100 nodes", day / 1000, 1000, "kB", "1,440 snapshots")

@@ -1,0 +1,109 @@
+"""Long histories, written from inside a process."""
+
+import random
+import statistics
+import time
+import uuid
+
+from django.db import connection, transaction
+from msgspec.structs import replace
+
+from accounts.viewer import OPERATOR
+from benchmarks.fleet import KINDS, Fleet
+from capacity.accounting.pods import Pod
+from capacity.accounting.snapshot import Gone, Listing, Snapshot
+from capacity.history.database import batches, insert_rows
+from capacity.history.models import Cluster, PodSpan
+from capacity.history.record import record_snapshot
+from capacity.history.rollup.update import roll_up
+from capacity.history.times import parse_time
+from capacity.kube.decode import Decoder
+from capacity.reports.ask import all_reports, ask, parse_query
+from capacity.reports.files import formats_of
+
+MONTH = {"from": "2026-03-01", "to": "2026-04-01"}
+START, END = map(parse_time, MONTH.values())
+
+
+def _begin(pods: int) -> tuple[Cluster, list[Pod]]:
+    fleet, decoder = Fleet(pods), Decoder()
+    listings = [
+        Listing(
+            kind=kind, items=[decoder.item(kind, fleet.item(plural, n)) for n in range(fleet.count(plural))]
+        )
+        for plural, kind in KINDS.items()
+    ]
+    cluster = Cluster.objects.create(name="fleet")
+    record_snapshot(cluster, Snapshot(at=START, listings=listings))
+    return cluster, listings[0].items
+
+
+def _replay(cluster: Cluster, at: int, **changes: list[object]) -> None:
+    listing = Listing(kind="Pod", is_complete=False, **changes)
+    record_snapshot(cluster, Snapshot(at=at, listings=[listing], mode="replay", coverage="replayed"))
+
+
+def _bytes_stored() -> int:
+    """Indexes included. Postgres is first vacuumed, as its autovacuum would; SQLite is as it is."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute("VACUUM")
+            cursor.execute("SELECT pg_database_size(current_database())")
+        else:
+            cursor.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+        return cursor.fetchone()[0]
+
+
+def month(lifetimes: int) -> None:
+    """1,500 lasting pods in 20 namespaces, and short ones up to that many lifetimes, inserted as spans."""
+    cluster, lasting = _begin(1500)
+    _replay(cluster, END)
+    columns = [field.column for field in PodSpan._meta.concrete_fields if field.column != "id"]
+    models, rng = list(PodSpan.objects.values(*columns)), random.Random(1)
+    with transaction.atomic():
+        for numbers in batches(range(lifetimes - len(lasting)), 10_000):
+            rows = []
+            for number in numbers:
+                start = START + (END - START) * number // lifetimes
+                span = rng.choice(models) | {"uid": f"{number:036}", "name": f"job-{number}", "start": start}
+                span["end"] = min(END, start + rng.randrange(10, 3600))
+                rows.append([span[column] for column in columns])
+            insert_rows(PodSpan, columns, rows)
+    roll_up(cluster)
+
+
+def by_namespace() -> float:
+    report, times = all_reports()["chargeback"], []
+    for _ in range(7):
+        started, query = time.perf_counter(), parse_query(report, MONTH)
+        assert b"team-19" in b"".join(
+            formats_of(report)["csv"].write(report, query, ask(report, OPERATOR, query))
+        )
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+def bytes_per_lifetime(snapshots: int, each: int) -> float:
+    """Each snapshot replaces `each` of 3,000 pods. A new one waits a second for its node."""
+    cluster, pods = _begin(3000)
+    before, rng = _bytes_stored(), random.Random(1)
+    for at in range(START + 60, START + 60 * (snapshots + 1), 60):
+        gone, born = [], []
+        for index in rng.sample(range(len(pods)), each):
+            gone.append(Gone(pods[index], at - 40))
+            uid = str(uuid.UUID(int=rng.getrandbits(128)))
+            name = f"{pods[index].name.rpartition('-')[0]}-{uid[:5]}"
+            pods[index] = replace(pods[index], uid=uid, name=name, created=at - 30, scheduled=at - 29)
+            born.append(pods[index])
+        _replay(cluster, at, items=born, gone=gone)
+        roll_up(cluster)
+    return (_bytes_stored() - before) / (snapshots * each)
+
+
+def bytes_of_a_quiet_day() -> int:
+    cluster, _ = _begin(3000)
+    before = _bytes_stored()
+    for at in range(START + 60, START + 86_460, 60):
+        _replay(cluster, at)
+        roll_up(cluster)
+    return _bytes_stored() - before

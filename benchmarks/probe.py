@@ -1,0 +1,74 @@
+"""Measurements from inside an installation's process: `python -m benchmarks.probe NAME ...`."""
+
+import json
+import resource
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from capacity.cli import startup
+
+
+def timed(work: Callable[[], Any]) -> dict[str, Any]:
+    """Start-up is left out: the collector pays it once, not at every snapshot."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    result = work()
+    return {
+        "seconds": time.perf_counter() - wall,
+        "cpu": time.process_time() - cpu,
+        "mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6,
+        "result": result,
+    }
+
+
+def snapshot() -> dict[str, Any]:
+    import kubernetes  # noqa: F401
+
+    from capacity.collection.clusters import Source
+    from capacity.collection.collect import collect_now
+    from capacity.history.models import Cluster
+
+    cluster = Cluster.objects.get()
+    return timed(lambda: collect_now(cluster, Source.of(cluster)).recorded.rows_written)
+
+
+def add_clusters(kubeconfig: str, count: str) -> None:
+    from capacity.cli.main import main
+
+    for number in range(int(count)):
+        assert main(["cluster", "add", f"cluster-{number}", "--kubeconfig", kubeconfig]) == 0
+
+
+def command(*words: str) -> dict[str, Any]:
+    from capacity.cli.main import main
+
+    return timed(lambda: main(words))
+
+
+def queries(*paths: str) -> dict[str, Any]:
+    from django.db import connection
+    from django.test import Client
+    from django.test.utils import CaptureQueriesContext
+
+    from accounts.bootstrap import ensure_administrator
+
+    client, counts = Client(headers={"Host": "localhost"}), {}
+    client.force_login(ensure_administrator())
+    for path in paths:
+        client.get(path)
+        with CaptureQueriesContext(connection) as captured:
+            assert client.get(path).status_code == 200
+        counts[path] = len(captured)
+    return counts
+
+
+def history(name: str, *numbers: str) -> dict[str, Any]:
+    from benchmarks import histories
+
+    return timed(lambda: getattr(histories, name)(*map(int, numbers)))
+
+
+if __name__ == "__main__":
+    startup.ready()
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
