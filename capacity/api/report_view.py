@@ -92,4 +92,5 @@ def report_route(report: Report) -> URLPattern:
             return super().get(request)
 
     View.report = report
-    return path(f"api/v1/{report.name}/", View.as_view(), name=f"api-{report.name}")
+    route: URLPattern = path(f"api/v1/{report.name}/", View.as_view(), name=f"api-{report.name}")
+    return route

@@ -1,7 +1,6 @@
 """Which namespaces a team had, and when: by the rules that decide who pays, so that both always agree."""
 
-from collections.abc import Collection, Mapping
-from datetime import date, datetime, time
+from collections.abc import Collection, Iterable, Mapping
 from itertools import pairwise
 from typing import cast
 
@@ -9,6 +8,7 @@ from django.db.models import Q, QuerySet
 
 from accounts.models import Team
 from capacity.accounting.objects import Namespace
+from capacity.accounting.periods import day_of, midnight
 from capacity.billing.models import OwnershipRule
 from capacity.history import stored
 from capacity.history.models import Cluster, CurrentTally, Level, ObjectSpan, PodSpan
@@ -34,7 +34,7 @@ def namespaces_of(team_ids: Collection[int], cluster: Cluster, at: int) -> set[s
     described = spans.filter(Q() if only is None else Q(name__in=only), kind="Namespace")
     labels = {name: _labels(data) for name, data in described.values_list("name", "data")}
     candidates = {*labels, *_undescribed(cluster, at, spans)} if only is None else only
-    owners = Owners(_terms(cluster, only), cluster.name, _day(at))
+    owners = Owners(_terms(cluster, only), cluster.name, day_of(at, reporting_zone()))
     return {name for name in candidates if owners.payer(name, labels.get(name, {})).team_id in team_ids}
 
 
@@ -42,18 +42,18 @@ def periods_of(
     team_ids: Collection[int], cluster: Cluster, namespace: str, start: int, end: int
 ) -> list[Period]:
     """The payer can change only at the midnight when a rule starts or ends, or when the labels change."""
-    terms = _terms(cluster, [namespace])
+    terms, zone = _terms(cluster, [namespace]), reporting_zone()
     spans = ObjectSpan.objects.filter(cluster=cluster, kind="Namespace", name=namespace).during(start, end)
     labelled = [
         (since, end if until is None else until, _labels(data))
         for since, until, data in spans.values_list("start", "end", "data")
     ]
-    edges = {_midnight(day) for rule in terms.owners for day in (rule.start, rule.end) if day}
+    edges = {midnight(day, zone) for rule in terms.owners for day in (rule.start, rule.end) if day}
     edges.update(edge for since, until, _ in labelled for edge in (since, until))
     periods: list[Period] = []
     for first, last in pairwise(sorted({start, end, *(edge for edge in edges if start < edge < end)})):
         labels = next((each for since, until, each in labelled if since <= first < until), {})
-        if Owners(terms, cluster.name, _day(first)).payer(namespace, labels).team_id in team_ids:
+        if Owners(terms, cluster.name, day_of(first, zone)).payer(namespace, labels).team_id in team_ids:
             follows_on = periods and periods[-1][1] == first
             periods.append((periods.pop()[0] if follows_on else first, last))
     return periods
@@ -81,6 +81,7 @@ def _terms(cluster: Cluster, namespaces: Collection[str] | None) -> Terms:
 
 def _undescribed(cluster: Cluster, at: int, objects: QuerySet[ObjectSpan]) -> set[str]:
     """A dump may hold pods and quotas without their Namespace objects."""
+    with_pods: Iterable[tuple[str]]
     if at == cluster.last_snapshot:
         with_pods = CurrentTally.objects.filter(cluster=cluster, level=Level.NAMESPACE).values_list("name")
     else:
@@ -90,11 +91,3 @@ def _undescribed(cluster: Cluster, at: int, objects: QuerySet[ObjectSpan]) -> se
 
 def _labels(data: str) -> Mapping[str, str]:
     return cast(Namespace, stored.decode_object("Namespace", data)).labels
-
-
-def _day(instant: int) -> date:
-    return datetime.fromtimestamp(instant, reporting_zone()).date()
-
-
-def _midnight(day: date) -> int:
-    return int(datetime.combine(day, time(), reporting_zone()).timestamp())

@@ -3,23 +3,30 @@
 import difflib
 import re
 import time
+from decimal import Decimal
 
 import pytest
 from django.db import transaction
 
+from accounts.viewer import OPERATOR
+from capacity.billing.models import Rate
+from capacity.billing.services import entry_save
 from tests.scope.routes import addresses, routes
 from tests.scope.walker import WITHOUT_DATA, Caller
 from tests.scope.world import World, pod
 
 pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
-# CSRF tokens, and the age of the data.
-NOISE = re.compile(r"[A-Za-z0-9]{64}|just now|\d+ \w+ ago|(?<=_seconds\":)\d+")
+# CSRF tokens, the age of the data, links to "an hour ago", and cursors.
+NOISE = re.compile(r"[A-Za-z0-9]{64}|just now|\d+ \w+ ago|\bat=[^\"&]+|cursor=[^\"&]+")
 
 
 def replies_to_a_member(now, elsewhere):
     with transaction.atomic():
         world = World(now, elsewhere)
+        # At these prices every line is whole cents, so nobody's remainder decides who gets a spare one.
+        for resource in ("cpu", "cpu-exclusive", "memory", "storage"):
+            entry_save(Rate(resource=resource, price=Decimal(36_000), per="hour"), actor=OPERATOR)
         caller = Caller(world, "member")
         tried = [each for route in routes() if "<int:" not in route for each in addresses(route, world)]
         replies = {
@@ -28,7 +35,7 @@ def replies_to_a_member(now, elsewhere):
             if not re.search(WITHOUT_DATA, each)
         }
         transaction.set_rollback(True)
-    return {address: NOISE.sub("", text).splitlines() for address, text in replies.items()}
+    return {address: re.split(r"[\n,<]", NOISE.sub("", text)) for address, text in replies.items()}
 
 
 def test_what_others_run_on_other_nodes_changes_no_reply(settings):

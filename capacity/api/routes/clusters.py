@@ -12,12 +12,16 @@ from accounts.permissions import IsAdminOrReadOnly
 from capacity.api.base import Endpoint, ListEndpoint
 from capacity.collection.changes import change_cluster, rename_cluster
 from capacity.history.models import Cluster
-from capacity.reports.clusters import cluster_status
+from capacity.reports.collection_status import cluster_health
 from capacity.reports.scope import cluster_names
 
 
 def _text(help_text: str | None = None) -> serializers.Field:
     return serializers.CharField(read_only=True, allow_null=True, help_text=help_text)
+
+
+def _count(help_text: str) -> serializers.Field:
+    return serializers.IntegerField(read_only=True, allow_null=True, help_text=help_text)
 
 
 class ClusterSerializer(serializers.Serializer):
@@ -28,12 +32,31 @@ class ClusterSerializer(serializers.Serializer):
     last_snapshot = serializers.DateTimeField(read_only=True, allow_null=True)
     stale = serializers.BooleanField(read_only=True)
     failures = serializers.IntegerField(read_only=True, help_text="Snapshots that failed in a row.")
+    snapshots = _count("Taken since the first.")
+    outages = _count("In the last 30 days.")
+    missed_seconds = _count("In those outages.")
+    replayed = serializers.FloatField(
+        read_only=True,
+        allow_null=True,
+        help_text="The share of the last 30 days in which every change to a pod was seen.",
+    )
+    expired_before = serializers.DateTimeField(
+        read_only=True, allow_null=True, help_text="Pods' history before this has expired."
+    )
+    nodes = _count("Only for those who see everything.")
+    reporting_nodes = _count("Those with a fresh report from their kubelet. Likewise.")
+    notices = serializers.ListField(
+        child=serializers.CharField(),
+        read_only=True,
+        allow_null=True,
+        help_text="Of the last snapshot. Likewise.",
+    )
     last_error = _text("Only for those who see everything.")
     kubeconfig = _text("Its path. Only for administrators.")
     kube_context = _text("Only for administrators.")
 
     def to_representation(self, cluster: Cluster) -> Any:
-        return super().to_representation(cluster_status(self.context["request"].viewer, cluster))
+        return super().to_representation(cluster_health(self.context["request"].viewer, cluster))
 
 
 class _Clusters(Endpoint):

@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from datetime import datetime, time, timedelta
 
 from accounts.viewer import Viewer
+from capacity.accounting.periods import days, midnight
 from capacity.accounting.resources import base_units, from_milli
 from capacity.accounting.snapshot import POD
 from capacity.accounting.tally import Tally
@@ -29,7 +29,7 @@ def trend_list(viewer: Viewer, query: Query) -> Result:
         end = min(query["to"] or view.at + 1, view.at + 1)
         start = end - _DEFAULT_SECONDS if query["from"] is None else query["from"]
         start = max(start, view.cluster.first_snapshot or 0)
-        steps = list(_steps(start, end, query["step"]))
+        steps = _steps(start, end, query["step"])
         shown = [""] if view.namespaces is None else sorted(view.namespaces)
         for name in [query["namespace"]] if query["namespace"] else shown:
             periods = visible_periods(viewer, view.cluster, name, start, end)
@@ -42,15 +42,11 @@ def trend_list(viewer: Viewer, query: Query) -> Result:
     return instant.result(rows)
 
 
-def _steps(start: int, end: int, step: str) -> Iterator[int]:
+def _steps(start: int, end: int, step: str) -> list[int]:
     if step == "hour":
-        yield from range(start + -start % _HOUR, end, _HOUR)
-        return
-    day = datetime.fromtimestamp(start, reporting_zone()).date()
-    while (midnight := int(datetime.combine(day, time(), reporting_zone()).timestamp())) < end:
-        if midnight >= start:
-            yield midnight
-        day += timedelta(days=1)
+        return list(range(start + -start % _HOUR, end, _HOUR))
+    zone = reporting_zone()
+    return [part.start for day, part in days(start, end, zone) if part.start == midnight(day, zone)]
 
 
 def _points(view: ClusterView, namespace: str, steps: list[int]) -> Iterator[tuple[int, Tally]]:
