@@ -89,7 +89,7 @@ class ImportedSerializer(serializers.Serializer):
     notices = serializers.ListField(child=serializers.CharField())
 
 
-def _import_route(plural: str, importer: Importer) -> URLPattern:
+def _import_routes(plural: str, importer: Importer) -> list[URLPattern]:
     class Import(Endpoint):
         """The body is a CSV file. All its rows are stored, or none: an error names each row and column."""
 
@@ -107,7 +107,7 @@ def _import_route(plural: str, importer: Importer) -> URLPattern:
                 asdict(importer(stream, "the file", actor=request.viewer, hints=Hints(**self.query)))
             )
 
-    return path(f"api/v1/{plural}/import/", Import.as_view(), name=f"api-{plural}-import")
+    return [path(f"api/v1/{plural}/import/", Import.as_view(), name=f"api-{plural}-import")]
 
 
 class BillingSerializer(serializers.Serializer):
@@ -130,7 +130,7 @@ class Billing(Endpoint):
 
 urlpatterns = [
     *(route for plural, kind in _KINDS.items() for route in _entry_routes(plural, *kind)),
-    _import_route("rates", rates_import),
-    _import_route("owners", owners_import),
+    *_import_routes("rates", rates_import),
+    *_import_routes("owners", owners_import),
     path("api/v1/billing/", Billing.as_view(), name="api-billing"),
 ]

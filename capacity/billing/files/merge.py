@@ -65,7 +65,7 @@ def merge(sheet: Sheet, read: Callable[[Row], Entry], *, actor: Viewer) -> Impor
 
 
 def _by_key(model: type[Entry]) -> dict[Hashable, list[Entry]]:
-    entries = defaultdict(list)
+    entries: dict[Hashable, list[Entry]] = defaultdict(list)
     for entry in model.listed():
         entries[entry.key].append(entry)
     return entries

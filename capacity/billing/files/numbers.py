@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
+from capacity.billing.currencies import CURRENCIES
+
 Mark = Literal[".", ","]
 
 # The currencies that each sign can stand for; the first is assumed when nothing else says.
@@ -26,7 +28,7 @@ SIGNS: dict[str, tuple[str, ...]] = {
     "KČ": ("CZK",),
     "KR": ("SEK", "NOK", "DKK", "ISK"),
 }
-_CURRENCY = "|".join([*map(re.escape, SIGNS), "[A-Z]{3}"])
+_CURRENCY = "|".join([*map(re.escape, SIGNS), *sorted(CURRENCIES)])
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+]?) *(?P<before>{_CURRENCY})? *(?P<late_sign>[-+]?) *"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?:E(?P<exponent>[-+]?[0-9]{1,2}))?"

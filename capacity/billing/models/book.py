@@ -1,9 +1,15 @@
 """The settings that hold for every price."""
 
-from django.core.validators import RegexValidator
+from django.core.exceptions import ValidationError
 from django.db import models
 
+from capacity.billing.currencies import CURRENCIES
 from capacity.pricing.terms import DEFAULT_CURRENCY
+
+
+def validate_currency(code: str) -> None:
+    if code not in CURRENCIES:
+        raise ValidationError(f"{code!r} is not a currency. Write its ISO 4217 code, such as EUR.")
 
 
 class Book(models.Model):
@@ -12,7 +18,7 @@ class Book(models.Model):
     currency = models.CharField(
         max_length=3,
         default=DEFAULT_CURRENCY,
-        validators=[RegexValidator(r"\A[A-Z]{3}\Z", "Write a three-letter code in capitals, such as EUR.")],
+        validators=[validate_currency],
         help_text="An ISO 4217 code, such as EUR. Changing it converts nothing.",
     )
     issuer = models.CharField(

@@ -29,7 +29,6 @@ class OwnershipRule(DatedEntry):
 
     namespace = models.CharField(
         max_length=63,
-        default="*",
         validators=[validate_pattern],
         help_text="A name, or a pattern such as shop-*. A lone * is every namespace.",
     )

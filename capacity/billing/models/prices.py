@@ -65,6 +65,10 @@ def parse_ratio(text: str) -> dict[str, Decimal]:
     return weights
 
 
+def validate_ratio(text: str) -> None:
+    parse_ratio(text)
+
+
 class Rate(DatedEntry):
     shown = ("resource", "price", "per", "start", "end", "cluster", "node_labels", "storage_class")
     subject = ("resource", "cluster_id", "node_labels", "storage_class")
@@ -120,7 +124,7 @@ class NodePrice(DatedEntry):
     per = models.CharField(max_length=5, choices=PER)
     ratio = PairsField(
         max_length=1000,
-        validators=[parse_ratio],
+        validators=[validate_ratio],
         help_text="How the price is split. cpu=3,memory=1 puts three quarters on CPU.",
     )
 

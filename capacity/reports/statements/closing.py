@@ -25,7 +25,7 @@ from capacity.history.database import batches, consistent_read
 from capacity.history.models import Cluster
 from capacity.history.rollup.read import ExpiredError
 from capacity.history.times import reporting_zone
-from capacity.pricing.lines import Line
+from capacity.pricing.lines import UNALLOCATED, Line
 from capacity.pricing.terms import Terms
 from capacity.reports.chargeback.calculation import Chargeback, chargeback
 from capacity.reports.chargeback.query import CostQuery, IdleMode
@@ -148,12 +148,13 @@ def _lines(
     for line in review.result.asking(step="day", detail=False).lines():
         day = day_of(line.period_start, reporting_zone()).isoformat()
         days[account_of(line)][day] = {name: str(cost) for name, cost in line.costs.items() if cost}
+    teams = {name: pk for name, pk in review.terms.team_ids.items() if name != UNALLOCATED}
     return {
         account_of(line): StatementLine(
             statement=statement,
             number=number,
             cluster_id=clusters[line.keys["cluster"]],
-            team_id=review.terms.team_ids.get(line.keys.get("team", "")),
+            team_id=teams.get(line.keys.get("team", "")),
             namespace=line.keys.get("namespace", ""),
             total=line.total,
             line=msgspec.to_builtins(line),

@@ -89,7 +89,7 @@ class Question:
 
     @classmethod
     def parse(cls, given: QueryDict, default_month: date) -> "Question":
-        values = parse_options(_OPTIONS, given)  # type: ignore[arg-type]
+        values = parse_options(_OPTIONS, given)
         params = {name: text for name in given if (text := str(given[name])) and name != "page"}
         if values["from"] is None and values["to"] is None:
             month = values["month"] or default_month

@@ -155,3 +155,8 @@ def test_a_failed_lookup_is_not_taken_for_a_team():
 def test_an_accent_is_the_same_however_it_is_stored():
     read(owners_import, "namespace,team\na,B\u00fcro\nb,Bu\u0308ro")
     assert Team.objects.count() == 1
+
+
+def test_only_a_currency_in_the_title_is_taken_for_one():
+    read(rates_import, "resource,Price (NET),per,from\ncpu,1,hour,2026-01-01")
+    assert load_terms().currency == "USD"

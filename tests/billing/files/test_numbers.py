@@ -32,7 +32,7 @@ def test_a_number_with_one_reading_is_read(text, want):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "NaN", "inf", "n/a", "1.2.3", "1,2,3", "5%", "1 5", "1,5.0", "$1€", "1e999"]
+    "text", ["", "NaN", "inf", "n/a", "1.2.3", "1,2,3", "5%", "3 GiB", "1 5", "1,5.0", "$1€", "1e999"]
 )
 def test_what_is_no_number_is_refused(text):
     with pytest.raises(ValueError, match="is not a number"):

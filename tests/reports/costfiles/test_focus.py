@@ -22,7 +22,8 @@ VALIDATOR = ("focus-validator==2.2.1", "pyarrow==21.0.0")
 HOME = Path.home() / ".cache" / "ullage-tests" / "focus-validator-2.2.1"
 # One demands an InvoiceId and the other forbids it. The validator applies both, without their conditions.
 WITH_INVOICE, WITHOUT_INVOICE = "InvoiceId-C-004-C", "InvoiceId-C-005-C"
-# The optional parts of FOCUS that the files use. Rules for the others are skipped.
+# The optional parts of FOCUS that the files use. Rules for the others are skipped. USAGE_MEASUREMENT is left
+# out: its rules read CommitmentDiscountStatus, a column that only sellers of commitment discounts have.
 FEATURES = (
     "ACCOUNT_NAMING",
     "BILLING_BASED_ON_PROVISIONED_RESOURCES",
@@ -72,6 +73,7 @@ def test_rows_add_up_to_the_statement_and_usage_is_price_times_quantity(may):
     for row in usage:
         product = Decimal(row["PricingQuantity"]) * Decimal(row["ListUnitPrice"])
         assert abs(product - Decimal(row["ListCost"])) < Decimal("1e-9")
+    assert [row for row in rows if row["ConsumedQuantity"]] == usage
     assert {row["ChargeDescription"] for row in rows if row["ChargeClass"]} == {"Correction of 2025-04"}
 
 
