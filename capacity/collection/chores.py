@@ -4,12 +4,13 @@ import logging
 from collections.abc import Callable
 
 from capacity.collection.retention import expire_old_spans
+from capacity.collection.usage import sample_use
 from capacity.history.models import Cluster
 from capacity.history.rollup.update import roll_up
 
 log = logging.getLogger(__name__)
 
-_CHORES: list[Callable[[Cluster], object]] = [roll_up, expire_old_spans]
+_CHORES: list[Callable[[Cluster], object]] = [sample_use, roll_up, expire_old_spans]
 
 
 def after_snapshot(cluster: Cluster) -> None:

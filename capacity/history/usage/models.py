@@ -1,0 +1,75 @@
+import zlib
+from collections.abc import Mapping
+from typing import TypeVar
+
+import msgspec
+from django.db import models
+
+from capacity.history.models import Cluster
+from capacity.history.usage.summary import Reading, Summary
+
+T = TypeVar("T")
+
+MOST_WORKLOADS = 300  # of one namespace on one day; bare pods and Jobs come and go without end
+
+
+class Sampling(models.Model):
+    """A cluster's last attempt to measure use."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="+")
+    slot = models.BigIntegerField(default=-1)  # which five minutes since the epoch
+    problem = models.TextField(blank=True)
+
+
+class UsageDay(models.Model):
+    """One namespace on one day of the reporting zone."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE, db_index=False, related_name="+")
+    namespace = models.CharField(max_length=253)
+    day = models.BigIntegerField()  # its midnight
+    first = models.BigIntegerField()  # sample
+    last = models.BigIntegerField()
+    # Compressed JSON, in three columns so that each question reads only what it needs.
+    whole = models.BinaryField()  # a `Summary`
+    workloads = models.BinaryField()  # a `Summary` by workload
+    hourly_cpu = models.BinaryField()  # peak millicores by hour
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cluster", "day", "namespace"], name="usage_once")]
+
+    def read_whole(self) -> Summary:
+        return _unpack(self.whole, Summary)
+
+    def read_workloads(self) -> dict[str, Summary]:
+        return _unpack(self.workloads, dict[str, Summary])
+
+    def read_hourly_cpu(self) -> dict[int, int]:
+        return _unpack(self.hourly_cpu, dict[int, int])
+
+    def add(self, samples: Mapping[int, Mapping[str, Reading]]) -> None:
+        """Readings by instant and workload. The empty workload is the whole namespace."""
+        summaries = self.read_workloads() | {"": self.read_whole()} if self.whole else {}
+        hours = self.read_hourly_cpu() if self.whole else {}
+        for at, readings in samples.items():
+            for name, reading in readings.items():
+                if name not in summaries:
+                    summaries[name] = Summary(at, reading)
+                summaries[name].add(at, reading)
+            hours[at - at % 3600] = max(hours.get(at - at % 3600, 0), readings[""].used["cpu"])
+            self.first, self.last = min(self.first, at), max(self.last, at)
+        self.whole, self.hourly_cpu = _pack(summaries.pop("")), _pack(hours)
+        kept = sorted(summaries, key=lambda name: _importance(summaries[name]), reverse=True)
+        self.workloads = _pack({name: summaries[name] for name in kept[:MOST_WORKLOADS]})
+
+
+def _importance(summary: Summary) -> tuple[int, int, int]:
+    """Those seen lately stay, and among them the large and the long known."""
+    return summary.at // 3600, summary.latest.requests.get("cpu", 0), summary.samples
+
+
+def _pack(value: object) -> bytes:
+    return zlib.compress(msgspec.json.encode(value))
+
+
+def _unpack(data: bytes | memoryview, shape: type[T]) -> T:
+    return msgspec.json.decode(zlib.decompress(data), type=shape)

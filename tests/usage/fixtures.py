@@ -1,0 +1,22 @@
+import pytest
+
+from capacity.collection.chores import after_snapshot
+from capacity.history.models import Cluster
+from tests.support.objects import record
+from tests.usage.metrics_server import MetricsServer
+
+
+@pytest.fixture
+def metrics(tmp_path, db):
+    """`metrics.snapshot(clock, *objects)` stores a snapshot of cluster `prod`, and does what follows one."""
+    server = MetricsServer(tmp_path)
+    Cluster.objects.create(name="prod", state="active", kubeconfig=str(server.kubeconfig), context="x")
+
+    def snapshot(clock, *items, **options):
+        record(clock, *items, **options)
+        after_snapshot(Cluster.objects.get(name="prod"))
+
+    server.snapshot = snapshot
+    yield server
+    server.shutdown()
+    server.server_close()
