@@ -1,9 +1,8 @@
 """Where each resource of a cluster goes, and how much of it quotas have promised."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from accounts.viewer import Viewer
-from capacity.accounting.quota import pod_key
 from capacity.accounting.resources import CPU, PODS, Number, from_milli, in_order
 from capacity.accounting.snapshot import POD
 from capacity.accounting.tally import Tally
@@ -11,7 +10,7 @@ from capacity.history.read import ClusterView
 from capacity.reports.core import Column, Query, Report, Result, Row
 from capacity.reports.instant import CLUSTER_COLUMN, instant_for
 from capacity.reports.options import INSTANT_OPTIONS
-from capacity.reports.quotas import Limit, limits_of
+from capacity.reports.quota_digest import digest_of
 
 OF_PODS = ("daemonsets", "overhead", "init_surplus", "sidecars", "applications", "pending")
 
@@ -22,24 +21,22 @@ def capacity_list(viewer: Viewer, query: Query) -> Result:
 
 
 def _rows(view: ClusterView) -> Iterator[Row]:
-    whole, limits = view.tally(), limits_of(view)
-    by_namespace = view.namespace_tallies()
+    whole, digest = view.tally(), digest_of(view)
     for resource in in_order({*whole.requests, *whole.capacity} - {PODS}):
         parts = split(whole, resource)
         if not whole.nodes:  # none are in scope, or none were read
             parts |= dict.fromkeys(["capacity", "allocatable", "reserved", "idle", "overcommitted"])
         elif not view.knows(POD):
             parts |= dict.fromkeys(["idle", "overcommitted"])
-        promised, covered = _promised(limits, resource)
-        unbounded = (tally for name, tally in by_namespace.items() if name not in covered)
-        parts["without_quota"] = sum(tally.requests.get(resource, 0) for tally in unbounded)
+        promised = digest.promised.get(resource, 0)
+        parts["without_quota"] = digest.without_quota.get(resource, 0)
         if not knows_pods(view, whole):
             parts |= dict.fromkeys([*OF_PODS, "without_quota"])
         yield {
             "cluster": view.cluster.name,
             "resource": resource,
             **{name: _base(amount, resource) for name, amount in parts.items()},
-            "promised": from_milli(promised) if view.knows("ResourceQuota") or limits else None,
+            "promised": from_milli(promised) if view.knows("ResourceQuota") or digest.promised else None,
         }
 
 
@@ -81,21 +78,6 @@ def split(tally: Tally, resource: str) -> dict[str, int | None]:
 
 def _base(amount: int | None, resource: str) -> Number | None:
     return from_milli(amount) if amount is not None and resource == CPU else amount
-
-
-def _promised(limits: Sequence[Limit], resource: str) -> tuple[int, set[str]]:
-    """The most that namespaces under an unscoped quota may request together, and those namespaces."""
-    ceilings = [
-        limit for limit in limits if not limit.quota.scopes and pod_key(limit.key) == f"requests.{resource}"
-    ]
-    ceilings.sort(key=lambda limit: limit.hard)
-    own = {limit.quota.namespace: limit.hard for limit in reversed(ceilings) if limit.quota.namespace}
-    promised, shared = 0, set[str]()
-    for limit in ceilings:
-        if not limit.quota.namespace and (members := set(limit.namespaces) - shared):
-            promised += min(limit.hard, sum(own.get(name, limit.hard) for name in members))
-            shared |= members
-    return promised + sum(hard for name, hard in own.items() if name not in shared), shared | own.keys()
 
 
 def _quantity(name: str, label: str, help: str, *, shown: bool = True) -> Column:

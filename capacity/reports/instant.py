@@ -1,6 +1,7 @@
 """The start of every report about one instant: which clusters, when, and as seen by whom."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.conf import settings
@@ -63,6 +64,11 @@ def instant_for(viewer: Viewer, query: Query) -> Instant:
     if too_early and not views:
         raise InvalidQuery("at", min(too_early)[1])
     return Instant(views, stale, notices)
+
+
+def resources_of(views: Iterable[ClusterView]) -> set[str]:
+    """Every resource that their pods request or limit."""
+    return {name for tally in (view.tally() for view in views) for name in (*tally.requests, *tally.limits)}
 
 
 def chosen_clusters(viewer: Viewer, name: str | None) -> list[Cluster]:

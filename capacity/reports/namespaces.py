@@ -1,16 +1,19 @@
 """What each namespace reserves, and how near it is to a quota."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from heapq import merge
+from itertools import islice, repeat
 
 from accounts.viewer import Viewer
 from capacity.accounting.resources import base_units, from_milli
-from capacity.accounting.snapshot import POD
 from capacity.accounting.tally import Tally
+from capacity.history.database import BATCH
 from capacity.history.read import ClusterView
-from capacity.reports.core import Column, Query, Report, Result, Row
-from capacity.reports.instant import CLUSTER_COLUMN, instant_for
+from capacity.reports.core import Column, LazyRows, Query, Report, Result, Row
+from capacity.reports.instant import CLUSTER_COLUMN, instant_for, resources_of
 from capacity.reports.options import INSTANT_OPTIONS
-from capacity.reports.quotas import nearest_limits
+from capacity.reports.quota_digest import Rank, digest_of
+from capacity.reports.scope import ScopedView
 
 _FIGURES = (
     Column("pods", "Pods", "integer", "Pods that have not finished.", nullable=True),
@@ -32,24 +35,58 @@ _FIGURES = (
 )
 
 
+# The order that pages open in. The digest has it, so a page of it reads only its own namespaces.
+FULLEST_FIRST = "-quota_fill,-requests.cpu"
+
+
 def namespace_list(viewer: Viewer, query: Query) -> Result:
     instant = instant_for(viewer, query)
-    return instant.result([row for view in instant.views for row in _rows(view)])
+    ranks = [
+        (view, digest_of(view, ScopedView(viewer, view.cluster, view.at)).namespaces)
+        for view in instant.views
+    ]
+    if query["ordering"] == FULLEST_FIRST and not query["search"]:
+        return instant.result(_FullestFirst(ranks))
+    return instant.result([row for view, each in ranks for row in _rows(view, sorted(each))])
 
 
-def _rows(view: ClusterView) -> Iterator[Row]:
+class _FullestFirst(LazyRows):
+    def __init__(self, ranks: Sequence[tuple[ClusterView, list[Rank]]]) -> None:
+        self.ranks = ranks
+
+    def __len__(self) -> int:
+        return sum(len(each) for _, each in self.ranks)
+
+    def __iter__(self) -> Iterator[Row]:
+        return (row for offset in range(0, len(self), BATCH) for row in self.page(offset, BATCH))
+
+    def page(self, offset: int, limit: int) -> list[Row]:
+        pairs = (zip(repeat(view), each) for view, each in self.ranks)
+        chosen = list(islice(merge(*pairs, key=lambda pair: pair[1].order()), offset, offset + limit))
+        rows = {}
+        for view, _ in self.ranks:
+            own = [rank for each, rank in chosen if each is view]
+            narrow = ClusterView(view.cluster, view.at, [rank.name for rank in own])
+            rows[view] = _rows(narrow, own)
+        return [next(rows[view]) for view, _ in chosen]
+
+    def resources(self) -> set[str]:
+        return resources_of(view for view, _ in self.ranks)
+
+
+def _rows(view: ClusterView, ranks: Sequence[Rank]) -> Iterator[Row]:
     tallies = view.namespace_tallies()
-    nearest = nearest_limits(view)
-    names = {*view.object_spans("Namespace").values_list("name", flat=True), *tallies, *nearest}
-    for name in sorted(names):
-        limit = nearest.get(name)
-        is_known = view.knows(POD, name)
+    for name, fill, key, cpu in ranks:
         yield {
             "cluster": view.cluster.name,
             "name": name,
-            "quota_fill": limit.fill if limit else None,
-            "quota_resource": limit.key if limit else None,
-            **(_figures(tallies.get(name, Tally())) if is_known else {each.name: None for each in _FIGURES}),
+            "quota_fill": fill,
+            "quota_resource": key,
+            **(
+                {each.name: None for each in _FIGURES}
+                if cpu is None
+                else _figures(tallies.get(name, Tally()))
+            ),
         }
 
 

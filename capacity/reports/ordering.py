@@ -23,12 +23,19 @@ def sort_keys(columns: Sequence[Column], ordering: str | None) -> list[SortKey]:
 
 
 def sort_rows(rows: list[Row], keys: Sequence[SortKey]) -> list[Row]:
-    """Stable, with unknown values last in either direction."""
-    for key in reversed(keys):
-        known = [row for row in rows if key.value(row) is not None]
-        unknown = [row for row in rows if key.value(row) is None]
-        rows = sorted(known, key=key.value, reverse=key.descending) + unknown
-    return rows
+    values = [tuple(key.value(row) for key in keys) for row in rows]
+    return [rows[index] for index in sorted_indexes(values, keys)]
+
+
+def sorted_indexes(values: Sequence[tuple[Any, ...]], keys: Sequence[SortKey]) -> list[int]:
+    """`values` has each row's value for each key. Stable, with unknown values last in either direction."""
+    indexes = list(range(len(values)))
+    for place, key in reversed(list(enumerate(keys))):
+        column = [each[place] for each in values]
+        known = [index for index in indexes if column[index] is not None]
+        unknown = [index for index in indexes if column[index] is None]
+        indexes = sorted(known, key=column.__getitem__, reverse=key.descending) + unknown
+    return indexes
 
 
 def search_rows(rows: list[Row], columns: Sequence[Column], text: str | None) -> list[Row]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from typing import Any
 
 from django.db.models import Q, QuerySet
 from msgspec.structs import asdict
@@ -16,11 +16,19 @@ from capacity.history.database import batches
 from capacity.history.models import PodSpan
 from capacity.history.read import ClusterView, StoredPod
 from capacity.reports.core import Column, LazyRows, Option, Query, Report, Result, Row
-from capacity.reports.instant import CLUSTER_COLUMN, instant_for
+from capacity.reports.instant import CLUSTER_COLUMN, instant_for, resources_of
 from capacity.reports.options import INSTANT_OPTIONS, NODE
-from capacity.reports.ordering import SortKey, sort_keys, sort_rows
+from capacity.reports.ordering import SortKey, sort_keys, sorted_indexes
 
 _NATURAL_ORDER = ("namespace", "name", "uid")
+# The columns of a span that decide a column of a row, where they are not of the same name.
+_DEPENDS_ON = {
+    "cluster": [],
+    **{name: ["shape_id"] for name in ("qos", "requests", "limits", "breakdown", "runtime_class", "resize")},
+    **{name: ["shape_id", "standing", "pinning"] for name in ("exclusive_cpus", "shared_cpu")},
+    "cpu_source": ["shape_id", "node", "pinning"],
+    "waiting_reason": ["detail"],
+}
 _COLUMN_FILTERS = ("name", "node", "workload", "phase")
 
 
@@ -74,12 +82,13 @@ class _PodRows(LazyRows):
         return sum(self._counts)
 
     def __iter__(self) -> Iterator[Row]:
-        rows = (row for view in self.views for row in self._rows(view, self._spans(view)))
-        return iter(sort_rows(list(rows), self.keys)) if self.keys else rows
+        if self.keys:
+            return (row for chosen in batches(self._sorted()) for row in self._fetch(chosen))
+        return (row for view in self.views for row in self._rows(view, self._spans(view)))
 
     def page(self, offset: int, limit: int) -> list[Row]:
         if self.keys:
-            return list(islice(self, offset, offset + limit))
+            return self._fetch(self._sorted()[offset : offset + limit])
         rows: list[Row] = []
         for view, count in zip(self.views, self._counts, strict=True):
             if offset < count and len(rows) < limit:
@@ -88,8 +97,38 @@ class _PodRows(LazyRows):
         return rows
 
     def resources(self) -> set[str]:
-        tallies = [view.tally() for view in self.views]
-        return {name for tally in tallies for name in (*tally.requests, *tally.limits)}
+        return resources_of(self.views)
+
+    def _sorted(self) -> list[tuple[ClusterView, int]]:
+        """Each span's id, in order. Pods that must sort alike share one row, so few rows are built."""
+        wanted = {
+            column for key in self.keys for column in _DEPENDS_ON.get(key.column.name, [key.column.name])
+        }
+        columns = sorted(wanted)
+        places: list[tuple[ClusterView, int]] = []
+        values: list[tuple[Any, ...]] = []
+        for view in self.views:
+            spans = list(self._spans(view).values_list("id", *columns))
+            examples = {span[1:]: span[0] for span in spans}
+            shared: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+            for batch in batches(examples.items()):
+                rows = self._fetch([(view, key) for _, key in batch])
+                shared |= {
+                    alike: tuple(key.value(row) for key in self.keys)
+                    for (alike, _), row in zip(batch, rows, strict=True)
+                }
+            places += [(view, span[0]) for span in spans]
+            values += [shared[span[1:]] for span in spans]
+        return [places[index] for index in sorted_indexes(values, self.keys)]
+
+    def _fetch(self, chosen: Sequence[tuple[ClusterView, int]]) -> list[Row]:
+        rows: dict[int, Row] = {}
+        for view in self.views:
+            ids = sorted(key for each, key in chosen if each is view)
+            rows.update(
+                zip(ids, self._rows(view, PodSpan.objects.filter(id__in=ids).order_by("id")), strict=True)
+            )
+        return [rows[key] for _, key in chosen]
 
     @cached_property
     def _counts(self) -> list[int]:

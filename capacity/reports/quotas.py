@@ -62,18 +62,6 @@ def limits_of(view: ClusterView, reach: ClusterView | None = None) -> list[Limit
     return limits
 
 
-def nearest_limits(view: ClusterView) -> dict[str, Limit | None]:
-    """For each namespace that has a quota, the limit that is fullest."""
-    nearest: dict[str, tuple[Decimal, Limit | None]] = {}
-    for limit in limits_of(view):
-        fill = limit.fill
-        for name in filter(view.shows, limit.namespaces):
-            best, _ = nearest.setdefault(name, (Decimal(-1), None))
-            if fill is not None and fill > best:
-                nearest[name] = (fill, limit)
-    return {name: limit for name, (_, limit) in nearest.items()}
-
-
 class _Counter:
     def __init__(self, view: ClusterView, quotas: Sequence[Quota]) -> None:
         self.view = view

@@ -14,7 +14,7 @@ from tests.support.installation import Installation
 from tests.support.objects import RECORDINGS, pod, record
 
 BACKUP = RELEASES / "1/backup.jsonl.gz"
-TEXT = gzip.decompress(BACKUP.read_bytes()).decode() if BACKUP.exists() else ""
+TEXT = gzip.decompress(BACKUP.read_bytes()).decode()
 OBJECTS = RECORDINGS / "v1.21-static/objects.json"
 
 
@@ -59,12 +59,23 @@ def test_data_is_replaced_only_when_told_and_only_by_a_whole_backup(installation
     assert {row["cluster"] for row in installation.report("nodes")} == {"lab"}
 
 
+def test_a_backup_from_before_a_migration_is_migrated(installation, tmp_path):
+    header, *lines, end = map(json.loads, TEXT.splitlines())
+    header["migrations"] = [each for each in header["migrations"] if each[0] != "history"] + [["history", "0001_initial"]]
+    table = next(index for index, line in enumerate(lines) if "history_quotadigest" in str(line))
+    del lines[table : table + 2]  # and its one row
+    older = [header, *lines, end | {"rows": end["rows"] - 1}]
+    (tmp_path / "older").write_text("\n".join(map(json.dumps, older)))
+    installation.run("restore", tmp_path / "older")
+    assert installation.report("namespaces", "--ordering", "-quota_fill")[0]["name"] == "telco"
+
+
 def test_a_database_from_a_newer_version_is_left_untouched(tmp_path):
     ullage = Installation(tmp_path)
     ullage.run("migrate")
     with closing(sqlite3.connect(ullage.data_dir / "ullage.sqlite3")) as link:
         link.execute(
-            "INSERT INTO django_migrations (app, name, applied) VALUES ('history', '9999_future', '2030-01-01')"
+            "INSERT INTO django_migrations (app, name, applied) VALUES ('history', '9999', '2030-01-01')"
         )
         link.commit()
         before = list(link.iterdump())

@@ -95,3 +95,12 @@ def test_csv_flattens_maps_and_never_holds_a_formula(fleet):
     ]
     assert [lines[name]["requests.nvidia.com/gpu"] for name in "ab"] == ["0", "1"]
     assert (lines["e"]["workload"], lines["e"]["node"]) == ("'=cmd()/x", "'@a")
+
+
+def test_every_sortable_column_orders_pods_as_their_rows_do(fleet):
+    whole = rows("pods")
+    for column in all_reports()["pods"].columns:
+        if column.sortable and column.type not in ("resources", "breakdown"):
+            known = [row for row in whole if row[column.name] is not None]
+            expected = sorted(known, key=lambda row, name=column.name: row[name], reverse=True)
+            assert rows("pods", ordering=f"-{column.name}")[: len(known)] == expected, column.name

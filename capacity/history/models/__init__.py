@@ -2,7 +2,7 @@
 
 from capacity.history.models.clusters import Cluster, Sight, Stretch
 from capacity.history.models.spans import LabelSet, ObjectSpan, PodShape, PodSpan, SpanQuerySet
-from capacity.history.models.summaries import CurrentTally, Level, TrendPoint
+from capacity.history.models.summaries import CurrentTally, Level, QuotaDigest, TrendPoint
 
 __all__ = [
     "Cluster",
@@ -12,6 +12,7 @@ __all__ = [
     "ObjectSpan",
     "PodShape",
     "PodSpan",
+    "QuotaDigest",
     "Sight",
     "SpanQuerySet",
     "Stretch",

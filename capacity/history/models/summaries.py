@@ -34,3 +34,11 @@ class TrendPoint(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "namespace", "hour"], name="trend_once")]
+
+
+class QuotaDigest(models.Model):
+    """What `reports.quota_digest` found at one snapshot. It can always be worked out again."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="+")
+    at = models.BigIntegerField()
+    data = models.TextField()
