@@ -61,7 +61,9 @@ def test_data_is_replaced_only_when_told_and_only_by_a_whole_backup(installation
 
 def test_a_backup_from_before_a_migration_is_migrated(installation, tmp_path):
     header, *lines, end = map(json.loads, TEXT.splitlines())
-    header["migrations"] = [each for each in header["migrations"] if each[0] != "history"] + [["history", "0001_initial"]]
+    header["migrations"] = [each for each in header["migrations"] if each[0] != "history"] + [
+        ["history", "0001_initial"]
+    ]
     table = next(index for index, line in enumerate(lines) if "history_quotadigest" in str(line))
     del lines[table : table + 2]  # and its one row
     older = [header, *lines, end | {"rows": end["rows"] - 1}]
