@@ -30,11 +30,21 @@ class Findings:
         else:
             self.missed_a_deletion = True
 
+    def update(self, later: "Findings") -> None:
+        for uid in later.items.keys() | later.gone.keys():
+            self.items.pop(uid, None)
+            self.unreadable.pop(uid, None)
+        self.items |= later.items
+        self.gone |= later.gone
+        self.unreadable |= later.unreadable
+
     def keep_departures(self, replayed: "Findings") -> None:
         """Adds to a list whatever an earlier replay saw that is no longer there."""
-        seen = {
-            uid: Gone(item, _last_sign_of_life(item)) for uid, item in replayed.items.items()
-        } | replayed.gone
+        seen = (
+            {uid: Gone(item, _last_sign_of_life(item)) for uid, item in replayed.items.items()}
+            | replayed.gone
+            | self.gone
+        )
         self.gone = {
             uid: gone for uid, gone in seen.items() if uid not in self.items and uid not in self.unreadable
         }

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from capacity.accounting.snapshot import Listing, Notice
 from capacity.kube.decode import Decoder
 from capacity.kube.errors import Expired, Forbidden, Refused
-from capacity.kube.live.client import Client, Query
+from capacity.kube.live.client import Client, Query, Reply
 from capacity.kube.live.cursor import Cursor
 from capacity.kube.live.findings import Findings
 from capacity.kube.live.replay import Mark, Outcome, Replay, cache_mark
 from capacity.kube.live.resources import Resource
+from capacity.kube.live.tail import Tail
 from capacity.kube.live.transport import CONCURRENCY
-from capacity.kube.live.wire import position
+from capacity.kube.live.wire import Page, position
 
 LIST_ATTEMPTS = 3
 MAX_UNREADABLE_NOTICES = 20
@@ -49,7 +50,7 @@ class Reader:
         if cursor is None or cursor.position is None or not self._resource.is_replayed:
             return self._reading(*self._list(), is_complete=True)
         target = cache_mark(self._client, self._paths[0])
-        replayed = Findings(self._resource.kind, self._decoder)
+        replayed = self._findings()
         replayed.unreadable = dict(cursor.unreadable)
         outcomes = self._replay(replayed, cursor.position, target.position)
         reached = Mark(max(cursor.position, target.position or 0), target.at)
@@ -84,15 +85,14 @@ class Reader:
         with self._client.workers(CONCURRENCY * 4) as pool:  # each mostly waits
             return set(pool.map(Replay.run, replays))
 
-    def _list_at(self, mark: Mark) -> tuple[Findings, Mark] | None:
+    def _list_at(self, instant: Mark) -> tuple[Findings, Mark] | None:
         """None if the server no longer holds that instant, or cannot list the past."""
         try:
-            found, first = self._list_once(mark.position)
+            return self._list_once(instant)
         except Forbidden:
             raise
         except Refused:
             return None
-        return (found, mark) if first.position == mark.position else None
 
     def _list(self) -> tuple[Findings, Mark]:
         for _ in range(LIST_ATTEMPTS - 1):
@@ -100,17 +100,26 @@ class Reader:
                 return self._list_once(None)
         return self._list_once(None)
 
-    def _list_once(self, at: int | None) -> tuple[Findings, Mark]:
+    def _list_once(self, instant: Mark | None) -> tuple[Findings, Mark]:
         """Later namespaces are listed at the first one's instant, so that one cursor serves them all."""
-        found = Findings(self._resource.kind, self._decoder)
+        found = self._findings()
         query: Query = {"fieldSelector": self._resource.selector} if self._resource.selector else {}
-        mark = None
+        mark = tail = None
         for path in self._paths:
-            for page in self._client.pages(path, query, at=mark.position if mark else at):
-                mark = mark or Mark(position(page.body.metadata.resource_version), page.at)
+            wanted = mark or instant
+            for page in self._client.pages(path, query, at=wanted.position if wanted else None):
+                if mark is None:
+                    mark = _start_of(page, instant)
+                    if self._namespaces is None and self._resource.is_replayed:
+                        tail = Tail(self._client, path, self._findings(), mark)
                 found.add(page.body.items or ())
+                if tail:
+                    tail.keep_up()
         assert mark is not None
-        return found, mark
+        return found, tail.apply_to(found) if tail else mark
+
+    def _findings(self) -> Findings:
+        return Findings(self._resource.kind, self._decoder)
 
     def _reading(self, found: Findings, mark: Mark, *, is_complete: bool) -> Reading:
         shown = dict(itertools.islice(found.unreadable.items(), MAX_UNREADABLE_NOTICES))
@@ -123,3 +132,10 @@ class Reader:
             at=mark.at,
             notices=notices,
         )
+
+
+def _start_of(page: Reply[Page], wanted: Mark | None) -> Mark:
+    shown = Mark(position(page.body.metadata.resource_version), page.at)
+    if wanted and wanted.position != shown.position:
+        raise Refused("The server listed another instant than the one asked for.")
+    return wanted or shown

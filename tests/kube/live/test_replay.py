@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from capacity.accounting.snapshot import OBJECT_TYPES
-from capacity.kube.live import client, cursor
+from capacity.kube.live import client, cursor, tail
 from tests.faults import proxy as faults
 from tests.kube.live.helpers import blink, cached, gone, listing, look, messages, names
 from tests.lab.lab import OLD_VERSION
@@ -37,6 +37,31 @@ def test_pages_show_one_instant_and_ask_for_gzip(bare_lab, proxy, ns, monkeypatc
     assert names(first, ns) == list("abcde")
     assert names(look(proxy.kubeconfig, first), ns) == ["late"]
     assert {request.headers["Accept-Encoding"] for request in proxy.requests} == {"gzip"}
+
+
+@pytest.mark.parametrize("can_watch", [True, False])
+def test_a_long_list_is_brought_up_to_its_end(bare_lab, proxy, ns, monkeypatch, can_watch):
+    monkeypatch.setattr(tail, "FOLLOW_SECONDS", 0)
+    monkeypatch.setattr(client, "PAGE_SIZE", len(bare_lab.pods()) + 2)
+    for name in "abc":
+        bare_lab.create_pod(ns, name)
+
+    def meanwhile():
+        bare_lab.delete_pod(ns, "a")
+        bare_lab.create_pod(ns, "d")
+        blink(bare_lab, ns, "e")
+
+    proxy.inject(faults.after(meanwhile), "pods", "continue", times=1)
+    if not can_watch:
+        proxy.inject(faults.end_watch(after=1, code=410), "pods", "watch")
+    first = look(proxy.kubeconfig)
+    proxy.heal()
+    second = look(proxy.kubeconfig, first)
+    seen = [(names(each, ns), gone(each)) for each in (first, second)]
+    if can_watch:
+        assert seen == [(["b", "c", "d"], ["a", "e"]), ([], [])]
+    else:
+        assert seen == [(["a", "b", "c"], []), (["d"], ["a", "e"])]
 
 
 def test_an_unchanged_cluster_is_neither_listed_nor_watched(proxy):
