@@ -89,4 +89,4 @@ class _Handler(BaseHTTPRequestHandler):
         version = len(self.server.events) + 1 if plural == "pods" else 1
         metadata = {"resourceVersion": str(version), "continue": str(last) if last < total else ""}
         items = b",".join(fleet.item(plural, number) for number in range(first, last))
-        return b'{"metadata": %s, "items": [%s]}' % (json.dumps(metadata).encode(), items)
+        return b'{"kind": "List", "metadata": %s, "items": [%s]}' % (json.dumps(metadata).encode(), items)
