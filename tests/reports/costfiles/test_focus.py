@@ -24,10 +24,10 @@ HOME = Path.home() / ".cache" / "ullage-tests" / "focus-validator-2.2.1"
 WITH_INVOICE, WITHOUT_INVOICE = "InvoiceId-C-004-C", "InvoiceId-C-005-C"
 # The optional parts of FOCUS that the files use. Rules for the others are skipped. USAGE_MEASUREMENT is left
 # out: its rules read CommitmentDiscountStatus, a column that only sellers of commitment discounts have.
+# So is PUBLIC_PRICE_LIST, with which the validator demands the columns for a second currency.
 FEATURES = (
     "ACCOUNT_NAMING",
     "BILLING_BASED_ON_PROVISIONED_RESOURCES",
-    "PUBLIC_PRICE_LIST",
     "RESOURCE_TYPE_ASSIGNMENT",
     "SUB_ACCOUNT",
     "TAGGING",
@@ -68,6 +68,7 @@ def test_rows_add_up_to_the_statement_and_usage_is_price_times_quantity(may):
     assert {(row["InvoiceId"], row["BillingPeriodStart"]) for row in rows} == {
         ("2025-05", "2025-05-01T00:00:00Z")
     }
+    assert {row["ChargeCategory"] for row in rows} == {"Usage", "Adjustment"}
     usage = [row for row in rows if row["ChargeCategory"] == "Usage"]
     assert {row["PricingUnit"] for row in usage} == {"Core-Hours", "GiB-Hours", "GPU-Hours", "Unit-Hours"}
     for row in usage:
@@ -112,8 +113,7 @@ def failed_rules(validator, folder, content):
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     cases = ElementTree.parse(folder / "report.xml").iter("testcase")
     outcomes = {case.get("name").split()[0]: {child.tag for child in case} for case in cases}
-    print(sum(not tags for tags in outcomes.values()), len(outcomes))
-    assert sum(not tags for tags in outcomes.values()) > 200  # passed, and not merely skipped
+    assert sum(not tags for tags in outcomes.values()) > 150  # passed, and not merely skipped
     return {name for name, tags in outcomes.items() if tags & {"failure", "error"}}
 
 
@@ -123,5 +123,5 @@ def test_the_public_validator_accepts_the_files(validator, may, tmp_path):
     by_pod = export("focus", group_by="pod,label:example.com/cost-center", step="day", idle="share")
     assert failed_rules(validator, tmp_path, may[0]) == {WITH_INVOICE}
     assert failed_rules(validator, tmp_path, by_pod) == {WITHOUT_INVOICE}
-    spoilt = may[0].replace(b",Usage,", b",Use,")
-    assert any(name.startswith("ChargeCategory") for name in failed_rules(validator, tmp_path, spoilt))
+    spoilt = may[0].replace(b"Kubernetes volumes", b"Kubernetes")  # one service in two categories
+    assert any(name.startswith("ServiceName") for name in failed_rules(validator, tmp_path, spoilt))

@@ -53,6 +53,5 @@ def test_closing_downloading_and_workbooks_take_level_memory():
         peaks.append((closing, peak_of(lambda: workbook_size(cluster.name))[1]))  # noqa: B023
         Statement.objects.all().delete()
         Cluster.objects.update(first_snapshot=None, last_snapshot=None)
-    print(peaks)
     for small, large in zip(*peaks, strict=True):
         assert large < small + 5 * 2**20
