@@ -1,13 +1,17 @@
 """The side navigation. An entry shows only if its route exists and the viewer's role may use it."""
 
+from collections.abc import Callable
+from operator import attrgetter
 from typing import NamedTuple
 from urllib.parse import urlencode
 
 from django.http import HttpRequest
 from django.urls import NoReverseMatch, reverse
 
-_ADMIN = ("admin",)
-_FINANCE = ("admin", "finance")
+from accounts.viewer import Viewer
+
+_ADMIN = attrgetter("is_admin")
+_SEES_EVERYTHING = attrgetter("sees_everything")
 _CLUSTER = ("cluster",)
 _INSTANT = ("cluster", "at")
 
@@ -17,7 +21,7 @@ class Entry(NamedTuple):
     route: str
     icon: str
     keeps: tuple[str, ...] = ()  # query parameters that follow the reader to this page
-    roles: tuple[str, ...] = ()  # empty for all
+    allows: Callable[[Viewer], bool] = attrgetter("can_read")
 
 
 class Link(NamedTuple):
@@ -47,18 +51,18 @@ GROUPS = {
     "Cost": (
         Entry("Chargeback", "chargeback", "coin", _CLUSTER),
         Entry("Statements", "statements", "file-invoice"),
-        Entry("Rates", "rates", "tag"),
-        Entry("Owners", "owners", "users-group", roles=_FINANCE),
-        Entry("Invoices", "invoices", "receipt-2", roles=_FINANCE),
+        Entry("Rates", "rates", "tag", allows=_SEES_EVERYTHING),
+        Entry("Owners", "owners", "users-group", allows=_SEES_EVERYTHING),
+        Entry("Invoices", "invoices", "receipt-2", allows=_SEES_EVERYTHING),
     ),
     "Plan": (Entry("Planners", "plans", "calculator", _CLUSTER),),
     "Manage": (
         Entry("Clusters", "clusters", "topology-star-3"),
         Entry("Status", "status", "circle-check"),
-        Entry("Users", "users", "users", roles=_ADMIN),
-        Entry("Teams", "teams", "users-group", roles=_ADMIN),
+        Entry("Users", "users", "users", allows=_ADMIN),
+        Entry("Teams", "teams", "users-group", allows=_ADMIN),
         Entry("Tokens", "tokens", "key"),
-        Entry("Audit log", "audit", "history", roles=_ADMIN),
+        Entry("Audit log", "audit", "history", allows=_ADMIN),
         Entry("API", "api-docs", "api"),
     ),
 }
@@ -72,12 +76,12 @@ _TABS_OF = {
 }
 
 
-def navigation(request: HttpRequest, role: str) -> dict[str, list[Link]]:
+def navigation(request: HttpRequest, viewer: Viewer) -> dict[str, list[Link]]:
     paths = {
         entry: path
         for entries in GROUPS.values()
         for entry in entries
-        if (not entry.roles or role in entry.roles) and (path := _path(entry.route))
+        if entry.allows(viewer) and (path := _path(entry.route))
     }
     # A page belongs to the entry with the longest path above it. The overview has nothing below it.
     above = (

@@ -194,3 +194,12 @@ def test_a_shared_quota_is_counted_only_for_those_who_see_all_its_namespaces(adm
         record(clock, *namespaces, shared, pod(cpu="2"), pod("other", "blog", "7"))
     assert "90% 9 cores 10 cores 1 core" in words(whole_page(admin_client, "/namespaces/prod/shop/"))
     assert "9 cores" not in words(whole_page(member_client, "/namespaces/prod/shop/"))
+
+
+@pytest.mark.parametrize("who", ["admin", "finance", "member"])
+def test_the_navigation_offers_only_pages_that_open(request, who):
+    client = request.getfixturevalue(f"{who}_client")
+    sidebar = re.search('<div class="sidebar-links">.*?</nav>', whole_page(client, "/"), re.DOTALL)[0]
+    paths = re.findall('href="([^"]*)"', sidebar)
+    assert ("/users/" in paths, "/rates/" in paths) == (who == "admin", who != "member")
+    assert {path for path in paths if client.get(path).status_code != 200} == set()

@@ -59,8 +59,7 @@ def month_context(request: ViewerRequest, scope: Params) -> dict[str, Any]:
     where = {name: scope[name] for name in ("cluster", "namespace") if name in scope}
     return {
         "month": month_so_far(request.viewer, **where),
-        "chargeback": url("chargeback", **where),
-        "changes": url("changes", **where),
+        "chargeback": url("chargeback", **where, group_by="workload" if "namespace" in where else None),
     }
 
 

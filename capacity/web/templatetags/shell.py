@@ -28,8 +28,7 @@ def is_demo() -> bool:
 @register.inclusion_tag("shell/sidebar.html", takes_context=True)
 def sidebar(context: Context) -> Context:
     request = context["request"]
-    viewer = getattr(request, "viewer", None)
-    return {"viewer": viewer, "groups": navigation(request, viewer.role if viewer else "")}
+    return {"viewer": request.viewer, "groups": navigation(request, request.viewer)}
 
 
 @register.inclusion_tag("shell/age.html", takes_context=True)
