@@ -46,7 +46,9 @@ def find_source(args: argparse.Namespace, name: str | None) -> "tuple[Cluster | 
     stored = Source.of(cluster) if cluster and is_connected(cluster) else None
     if stored and not (args.kubeconfig or args.context):
         connection = stored.connection
-    elif found := discover(args.kubeconfig or (stored and stored.connection.kubeconfig), args.context):
+    elif found := discover(
+        args.kubeconfig or (stored.connection.kubeconfig if stored else None), args.context
+    ):
         connection = found
         cluster = cluster if name else cluster_using(found) or cluster_behind(found)
     else:
