@@ -42,7 +42,9 @@ def _quota_fill(row: Row) -> SafeString:
         return NONE
     bar = meter(row["quota_fill"], 1)
     return format_html(
-        '<span class="labelled">{}<span class="unit">{}</span></span>', bar, row["quota_resource"]
+        '<span class="labelled">{0}<span class="unit" title="{1}">{1}</span></span>',
+        bar,
+        row["quota_resource"],
     )
 
 
