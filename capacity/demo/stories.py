@@ -226,6 +226,6 @@ BLUEPRINTS = (
             Pool("realtime", "rack-32", 32, 128, steps(4), pins_cpus=True),
         ),
         _EDGE_TENANTS,
-        days=33,
+        days=63,
     ),
 )

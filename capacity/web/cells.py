@@ -34,6 +34,7 @@ _TONES = {
     "outlook": {"full": "danger", "running-out": "warning"},
     "resize": {"Infeasible": "danger", "Deferred": "warning", "InProgress": "info"},
 }
+_LONG = 45  # characters; longer text wraps
 _NAMED = {"namespaces": "namespace", "pods": "pod", "nodes": "node"}  # what `name` is, by report
 
 
@@ -75,7 +76,11 @@ def _text(report: str, name: str, row: Row, links: Links) -> SafeString:
             kind, _, short = value.partition("/")
             named = link(links.workload(cluster, namespace, value), short)
             return format_html('{} <span class="unit">{}</span>', named, kind)
-    return conditional_escape(value)
+    return (
+        format_html('<span class="prose">{}</span>', value)
+        if len(value) > _LONG
+        else conditional_escape(value)
+    )
 
 
 def _money(value: str, row: Row) -> SafeString:

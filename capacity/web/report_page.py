@@ -107,7 +107,7 @@ def _filters(report: Report, params: dict[str, str]) -> list[Filter]:
         if option.name not in skipped
         and (option.name in ("search", "namespace", *params) or option.choices or option.required)
     ]
-    labels = {"qos": "QoS", "search": "Filter"}
+    labels = {"qos": "QoS", "search": "Filter", "cpu_source": "CPU source"}
     return [
         Filter(
             each, labels.get(each.name, each.name.replace("_", " ").capitalize()), params.get(each.name, "")
