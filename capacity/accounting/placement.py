@@ -11,6 +11,9 @@ from capacity.accounting.selectors import Requirement, matches
 NO_SCHEDULE = "NoSchedule"
 NO_EXECUTE = "NoExecute"
 _CORDON = Taint("node.kubernetes.io/unschedulable", NO_SCHEDULE)
+_NOT_READY = Taint("node.kubernetes.io/not-ready", NO_SCHEDULE)
+_UNREACHABLE = Taint("node.kubernetes.io/unreachable", NO_SCHEDULE)
+_USUAL_SLOTS = {PODS: 110}  # the kubelet's default
 
 
 def _exists(condition: str, effect: str) -> Toleration:
@@ -24,6 +27,16 @@ _DAEMON = tuple(
     for condition in ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
 )
 _HOST_NETWORK = (_exists("network-unavailable", NO_SCHEDULE),)
+
+
+def as_scheduled(node: Node) -> Node:
+    """With what a cluster would add, and a Node that was written by hand or trimmed may lack."""
+    is_untainted = node.ready is False and {_NOT_READY, _UNREACHABLE}.isdisjoint(node.taints)
+    return replace(
+        node,
+        allocatable={PODS: (_USUAL_SLOTS | node.capacity)[PODS]} | node.allocatable,
+        taints=(*node.taints, _NOT_READY) if is_untainted else node.taints,
+    )
 
 
 def tolerates(toleration: Toleration, taint: Taint) -> bool:

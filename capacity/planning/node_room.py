@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from capacity.accounting.admission import Admitted
 from capacity.accounting.footprint import Footprint
 from capacity.accounting.objects import Node, Placement
-from capacity.accounting.placement import daemon_stays, daemon_wanted, selects, with_slot
+from capacity.accounting.placement import as_scheduled, daemon_stays, daemon_wanted, selects, with_slot
 from capacity.accounting.resources import MANAGEMENT_CPU, Units, difference, in_order, largest, total
 from capacity.accounting.spelling import spell_units
 from capacity.planning.document import Resources
@@ -67,7 +67,7 @@ def deduction_title(kind: str, name: str) -> str:
 def settled(node: Node) -> Node:
     """The node as it is when healthy and in service."""
     taints = tuple(taint for taint in node.taints if not taint.key.startswith(_PASSING_TAINTS))
-    return replace(node, taints=taints, unschedulable=False)
+    return replace(as_scheduled(node), taints=taints, unschedulable=False)
 
 
 def tightest_room(state: State, nodes: Sequence[Node]) -> Room:

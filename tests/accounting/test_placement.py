@@ -1,7 +1,15 @@
 import pytest
 
-from capacity.accounting.objects import NodeTerm, Placement, Taint, Toleration
-from capacity.accounting.placement import copies, daemon_stays, daemon_wanted, obstacle, selects, tolerates
+from capacity.accounting.objects import Node, NodeTerm, Placement, Taint, Toleration
+from capacity.accounting.placement import (
+    as_scheduled,
+    copies,
+    daemon_stays,
+    daemon_wanted,
+    obstacle,
+    selects,
+    tolerates,
+)
 from capacity.accounting.selectors import Requirement
 from tests.planning.builders import node, units
 
@@ -102,3 +110,20 @@ def test_obstacle(placement, where, want):
 )
 def test_copies_on_an_r5_xlarge(requests, want):
     assert copies(units(requests), units("cpu=3725m memory=31859916406 pods=58")) == want
+
+
+@pytest.mark.parametrize(
+    ("capacity", "allocatable", "slots"),
+    [({}, {}, 110), ({"pods": 58}, {}, 58), ({"pods": 58}, {"pods": 0}, 0)],
+)
+def test_a_node_that_states_no_pod_slots_has_the_usual(capacity, allocatable, slots):
+    written = Node(uid="a", name="a", capacity=capacity, allocatable=allocatable)
+    assert as_scheduled(written).allocatable == {"pods": slots}
+
+
+@pytest.mark.parametrize(
+    ("ready", "reason"),
+    [(False, "untolerated taint node.kubernetes.io/not-ready"), (True, None), (None, None)],
+)
+def test_a_node_that_is_not_ready_takes_no_pod_even_without_its_taint(ready, reason):
+    assert obstacle(Placement(), as_scheduled(Node(uid="a", name="a", ready=ready))) == reason

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from capacity.cli.main import main
+from capacity.kube.files import parse_manifests
 from tests.planning.hub import deployment
 from tests.support.installation import Installation
 from tests.support.processes import free_port
@@ -90,3 +91,37 @@ def test_remote_failures_are_messages(plan, live_server, make_token, monkeypatch
     assert "not as Ullage does" in plan(f"{question} {live_server.url}/elsewhere", 1).err
     assert "Cannot reach" in plan(f"{question} http://127.0.0.1:{free_port()}", 1).err
     assert "3725m" in plan(f"{question} {live_server.url}").out
+
+
+GENERATED = """---
+{kind: Pod, metadata: {generateName: run-}, spec: {containers: [{name: a, resources: {limits: {cpu: 500m}}}]}}
+"""
+AUTOSCALER = """---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: api}
+spec: {scaleTargetRef: {kind: Deployment, name: api}, minReplicas: LEAST, maxReplicas: 9}
+"""
+ROLLOUT = "---\n" + deployment("big", 99).replace("apps/v1", "argoproj.io/v1").replace(
+    "Deployment", "Rollout"
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "admitted", "said"),
+    [
+        # The quota has room for two pods of 500m.
+        (GENERATED * 2, "", True, "Pod/run-*2"),
+        (GENERATED * 3, "", False, "Pod/run-*3: quota all admits 0 of 1"),
+        (deployment(replicas=1) + AUTOSCALER.replace("LEAST", "2"), "", True, "may scale up to 9"),
+        (deployment(replicas=1) + AUTOSCALER.replace("LEAST", "3"), "", False, "admits 2 of 3"),
+        (deployment() + ROLLOUT, "", None, "Rollout/big: the pods that an operator makes"),
+        (deployment() + ROLLOUT, "--ignore-unmodelled", True, "Rollout/big"),
+    ],
+)
+def test_no_pod_of_the_manifests_is_overlooked(plan, manifest, text, option, admitted, said):
+    sent = parse_manifests(text.encode()).as_json.decode()  # as a remote server gets them
+    for each in (text, sent):
+        out = plan(f"fit {manifest(each)} --namespace shop --format json {option}", int(not admitted)).out
+        assert json.loads(out)["admitted"] is admitted
+        assert said in out

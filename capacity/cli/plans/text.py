@@ -147,7 +147,7 @@ def _partitioning(plan: Plan) -> None:
     )
     keys = ("moved", "left_before", "left_after", "gain")
     _table(
-        ["Node", "Moved", "Left before", "Left after", "Gain", "Requested a reserved CPU"],
+        ["Node", "Moved", "Left before", "Left after", "Gain", "Requested per reserved CPU"],
         [[row["node"], *(_amount(row[key]) for key in keys), row["ratio"]] for row in plan["nodes"]],
     )
     _table(

@@ -1,8 +1,10 @@
 """Reads manifests: what someone is about to apply."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -12,26 +14,47 @@ from capacity.accounting.objects import Object, Workload
 from capacity.accounting.snapshot import POD, WORKLOAD_KINDS
 from capacity.kube.decode import DecodeError, Decoder, loose
 from capacity.kube.decode.claim import BETA_CLASS_ANNOTATION
+from capacity.kube.files.cursor import LOOKAHEAD
 from capacity.kube.files.errors import FileError
 from capacity.kube.files.found import Found
+from capacity.kube.files.kinds import DATA_SUFFIXES
 from capacity.kube.files.limits import MAX_DEPTH, MAX_MANIFEST
+from capacity.kube.files.manifest_checks import check_fields, check_kind, takes_room
 from capacity.kube.files.reading import FileReading
 from capacity.kube.files.skipped import Skipped
 from capacity.kube.files.sources import Source, sources
-from capacity.textfiles import decompressed
+from capacity.textfiles import decompressed, peek
 
+_AUTOSCALER = "HorizontalPodAutoscaler"
 _CONTAINER_FIELDS = ("name", "resources", "restartPolicy", "ports")
+_HAS_CONTENT = re.compile(rb"^[ \t]*(?!---)[^#\s]", re.M).search
+_T = TypeVar("_T", bound=Object)
 _decode = msgspec.json.Decoder(dict[str, Any], float_hook=str).decode
+
+
+class _Target(Struct, frozen=True):
+    kind: str
+    name: str
+
+
+class Autoscaler(Struct, frozen=True, rename="camel"):
+    """The spec of a HorizontalPodAutoscaler."""
+
+    scale_target_ref: _Target
+    max_replicas: int
+    min_replicas: int | None = None
 
 
 class Manifests(Struct, frozen=True, kw_only=True):
     """Objects in the order written. A namespace is empty where the manifest gives none."""
 
-    workloads: list[Workload]  # each has a template; a Pod is of kind `Pod` and wants 1
-    others: list[Object]  # claims, quotas, limit ranges, namespaces, runtime classes and nodes
-    skipped: dict[str, int]  # the other kinds
-    # `workloads` and `others` as a JSON List that reads back the same and is safe to send elsewhere.
-    as_json: bytes
+    workloads: list[Workload] = []  # each has a template; a Pod is of kind `Pod` and wants 1
+    others: list[Object] = []  # claims, quotas, limit ranges, namespaces, runtime classes and nodes
+    autoscalers: list[tuple[str, Autoscaler]] = []  # each with its namespace
+    custom: list[str] = []  # `Kind/name` of the custom resources that describe pods
+    skipped: dict[str, int] = {}  # the other kinds
+    # All but `skipped`, as a JSON List that reads back the same and is safe to send elsewhere.
+    as_json: bytes = b""
 
 
 def read_manifests(paths: Sequence[str]) -> Manifests:
@@ -45,42 +68,107 @@ def parse_manifests(text: bytes, name: str = "The manifest") -> Manifests:
 
 def _read(files: Iterable[Source]) -> Manifests:
     """Unlike in a dump, one malformed object refuses all: an answer about the rest would mislead."""
-    decoder, skipped = Decoder(), Skipped()
-    workloads: list[Workload] = []
-    others: list[Object] = []
-    kept: list[msgspec.Raw] = []
+    reader = _Reader()
     for source in files:
-        for found in FileReading(source, MAX_MANIFEST, if_empty="Give a Pod or a workload, as YAML or JSON."):
+        advice = "Give a Pod or a workload, as YAML or JSON."
+        for found in FileReading(_insisted_on(source), MAX_MANIFEST, if_empty=advice):
             if not isinstance(found, Found):
                 continue
-            if not found.is_read or found.kind == "Event":
-                skipped.add(found.kind)
-                continue
             try:
-                written = _without_private_parts(found)
-                if found.kind in (POD, *WORKLOAD_KINDS):
-                    workloads.append(decoder.manifest(found.kind, found.json))
-                elif isinstance(item := decoder.item(found.kind, found.json), Object):
-                    others.append(
-                        item if written["metadata"].get("namespace") else replace(item, namespace="")
-                    )
+                reader.add(found, is_named=source.is_named)
             except DecodeError as error:
                 raise FileError(f"{source.name}, line {found.line}: {error} Correct the manifest.") from None
-            kept.append(msgspec.Raw(msgspec.json.encode(written)))
-    as_json = msgspec.json.encode({"apiVersion": "v1", "kind": "List", "items": kept})
-    return Manifests(workloads=workloads, others=others, skipped=skipped.counts(), as_json=as_json)
+    as_json = msgspec.json.encode({"apiVersion": "v1", "kind": "List", "items": reader.kept})
+    return replace(reader.manifests, skipped=reader.skipped.counts(), as_json=as_json)
 
 
-def _without_private_parts(found: Found) -> dict[str, Any]:
+def _insisted_on(source: Source) -> Source:
+    """In a folder too, YAML or JSON that cannot be read is a reason to refuse."""
+    if source.is_named or source.path.suffix not in DATA_SUFFIXES or source.path.name.startswith("."):
+        return source
+    head, chunks = peek(source.chunks, LOOKAHEAD)
+    return source._replace(chunks=chunks, is_named=bool(_HAS_CONTENT(head)))
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.manifests = Manifests()
+        self.skipped = Skipped()
+        self.kept: list[dict[str, Any]] = []
+        self._decoder = Decoder()
+        self._generated: Counter[str] = Counter()
+
+    def add(self, found: Found, *, is_named: bool) -> None:
+        # A folder may hold other data, such as a chart's values.
+        is_other_data = not (found.kind or is_named or b'"spec"' in found.json)
+        if is_other_data or found.kind in ("Event", "CustomResourceDefinition"):
+            self.skipped.add(found.kind)
+            return
+        written = _written(found)
+        if found.is_read:
+            self._add_judged(found, written)
+        elif found.kind == _AUTOSCALER:
+            self._add_autoscaler(written)
+        else:
+            check_kind(found.kind, written)
+            if found.kind != "PodTemplate" and takes_room(written):
+                self._add_custom(written)
+            else:
+                self.skipped.add(found.kind)
+
+    def _add_judged(self, found: Found, written: dict[str, Any]) -> None:
+        if found.kind in (POD, *WORKLOAD_KINDS):
+            check_fields(written)
+            self.manifests.workloads.append(
+                self._named(self._decoder.manifest(found.kind, found.json), written)
+            )
+        elif isinstance(item := self._decoder.item(found.kind, found.json), Object):
+            item = replace(item, namespace=item.namespace if _metadata(written, "namespace") else "")
+            self.manifests.others.append(self._named(item, written))
+        if found.kind != "Namespace":  # any of its annotations can put it under a ClusterResourceQuota
+            _prune(written)
+        self.kept.append(written)
+
+    def _named(self, item: _T, written: dict[str, Any]) -> _T:
+        """Each object with a `generateName` is a new one, and no real name has an asterisk."""
+        if _metadata(written, "name"):
+            return item
+        self._generated[item.name] += 1
+        return replace(item, name=f"{item.name}*{self._generated[item.name]}")
+
+    def _add_autoscaler(self, written: dict[str, Any]) -> None:
+        try:
+            spec = msgspec.convert(written.get("spec"), Autoscaler, strict=False)
+        except msgspec.ValidationError as error:
+            raise DecodeError(f"The spec of this {_AUTOSCALER} cannot be read: {error}.") from None
+        namespace = _metadata(written, "namespace")
+        self.manifests.autoscalers.append((namespace, spec))
+        self.kept.append({"kind": _AUTOSCALER, "metadata": {"namespace": namespace}, "spec": spec})
+
+    def _add_custom(self, written: dict[str, Any]) -> None:
+        name = _metadata(written, "name")
+        self.manifests.custom.append(f"{written['kind'][:63]}/{name}")
+        self.kept.append(
+            _only(written, ("apiVersion", "kind")) | {"metadata": {"name": name}, "containers": []}
+        )
+
+
+def _written(found: Found) -> dict[str, Any]:
     if len(found.json) > loose.MAX_SIZE:
-        raise DecodeError(f"This {found.kind} is larger than an API server accepts.")
+        raise DecodeError("This object is larger than an API server accepts.")
     try:
         written = _decode(found.json)
     except (msgspec.MsgspecError, UnicodeError, RecursionError):
-        raise DecodeError(f"This {found.kind} is not an object, or holds text that is not Unicode.") from None
-    if found.kind != "Namespace":  # any of its annotations can put it under a ClusterResourceQuota
-        _prune(written)
+        raise DecodeError("This is not an object, or holds text that is not Unicode.") from None
+    # Only the items of an API server's own list may leave their kind out.
+    if not (found.kind and (written.get("kind") or _metadata(written, "uid"))):
+        raise DecodeError("This object has no kind.")
     return written | {"kind": found.kind}
+
+
+def _metadata(written: dict[str, Any], field: str) -> str:
+    metadata = written.get("metadata")
+    return str(metadata.get(field) or "")[:253] if isinstance(metadata, dict) else ""
 
 
 def _prune(value: Any, depth: int = 0) -> None:

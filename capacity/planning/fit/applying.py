@@ -1,6 +1,6 @@
 """Manifests set against a cluster: what each adds or replaces, before any room is counted."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace as replace_state
 from typing import NamedTuple, TypeVar
 
@@ -34,6 +34,16 @@ class Claims(NamedTuple):
     number: int
 
 
+class Autoscaled(NamedTuple):
+    """The replicas between which an autoscaler keeps a workload."""
+
+    least: int
+    most: int
+
+
+Autoscalers = Mapping[tuple[str, str, str], Autoscaled]  # by the workload's namespace, kind and name
+
+
 class Applied(NamedTuple):
     manifest: Workload
     template: Template
@@ -44,6 +54,7 @@ class Applied(NamedTuple):
     surge: int
     targets: list[Node] | None  # a DaemonSet's nodes
     claims: list[Claims]
+    autoscaled: Autoscaled | None
 
     @property
     def name(self) -> str:
@@ -81,7 +92,7 @@ def with_policies(state: State, objects: Sequence[Object]) -> State:
     )
 
 
-def apply_workloads(state: State, objects: Sequence[Object]) -> list[Applied]:
+def apply_workloads(state: State, objects: Sequence[Object], autoscalers: Autoscalers) -> list[Applied]:
     """DaemonSets first, since their pods have no other node to go to."""
     pods: dict[tuple[str, str], list[Resident]] = {}
     for pod in state.pods:
@@ -93,6 +104,7 @@ def apply_workloads(state: State, objects: Sequence[Object]) -> list[Applied]:
             each,
             stored.get((each.namespace, each.kind, each.name)),
             pods.get((each.namespace, f"{each.kind}/{each.name}"), []),
+            autoscalers.get((each.namespace, each.kind, each.name)),
         )
         for each in objects
         if isinstance(each, Workload)
@@ -108,7 +120,13 @@ def _merged(first: Sequence[_T], winning: Sequence[_T]) -> list[_T]:
     return list({(each.namespace, each.name): each for each in (*first, *winning)}.values())
 
 
-def _applied(state: State, manifest: Workload, stored: Workload | None, pods: list[Resident]) -> Applied:
+def _applied(
+    state: State,
+    manifest: Workload,
+    stored: Workload | None,
+    pods: list[Resident],
+    autoscaled: Autoscaled | None,
+) -> Applied:
     if manifest.template is None:
         raise PlanError(f"{manifest.kind}/{manifest.name} has no pod template. Give its whole manifest.")
     targets = None
@@ -119,6 +137,8 @@ def _applied(state: State, manifest: Workload, stored: Workload | None, pods: li
     elif replicas is None:
         # Applying a manifest without `replicas` leaves the count, such as an autoscaler's, as it is.
         replicas = stored.wanted if stored and stored.wanted is not None else len(pods) or 1
+    if autoscaled and replicas and targets is None:  # an autoscaler leaves a workload of none alone
+        replicas = max(replicas, autoscaled.least)
     return Applied(
         manifest=manifest,
         template=manifest.template,
@@ -129,6 +149,7 @@ def _applied(state: State, manifest: Workload, stored: Workload | None, pods: li
         surge=surge_of(manifest, replicas, len(pods)),
         targets=targets,
         claims=_new_claims(state, manifest, replicas),
+        autoscaled=autoscaled,
     )
 
 

@@ -10,7 +10,7 @@ from capacity.accounting.footprint import footprint
 from capacity.accounting.limit_range import defaults_are_ambiguous
 from capacity.accounting.objects import Claim, Object
 from capacity.accounting.resources import Units
-from capacity.planning.fit.applying import Applied, apply_workloads, with_policies
+from capacity.planning.fit.applying import Applied, Autoscalers, apply_workloads, with_policies
 from capacity.planning.fit.result import FitPlan, NodeCount, WorkloadFit, all_of
 from capacity.planning.fit.rollout import Moment, stalls_without_surge
 from capacity.planning.fit.trial import Outcome, run_trial
@@ -22,18 +22,21 @@ def plan_fit(
     carried: Mapping[str, Units],
     objects: Sequence[Object],
     *,
+    autoscalers: Autoscalers | None = None,
+    custom: Sequence[str] = (),
     count_surge: bool = True,
     ignore_unmodelled: bool = False,
     is_whole_cluster: bool = True,
 ) -> FitPlan:
     """`objects` have their namespaces. `carried` holds each node's requests, and its pods as `pods`.
 
+    `custom` names the resources of which an operator would make pods.
     Unless the viewer sees the whole cluster, the reasons neither count nodes nor name taints.
     """
     state = with_policies(state, objects)
-    workloads = apply_workloads(state, objects)
+    workloads = apply_workloads(state, objects, autoscalers or {})
     claims = [each for each in objects if isinstance(each, Claim)]
-    if not workloads and not claims:
+    if not (workloads or claims or (custom and not ignore_unmodelled)):
         raise PlanError(
             "The manifests hold nothing that takes room. "
             "Give a Pod, Deployment, StatefulSet, DaemonSet, Job, CronJob or PersistentVolumeClaim."
@@ -51,14 +54,17 @@ def plan_fit(
     for claim, admission in zip(claims, settled.claims, strict=True):
         label = f"{claim.namespace}/PersistentVolumeClaim/{claim.name}"
         reasons += [f"{label}: {problem}" for problem in admission.problems]
+    notes = list(dict.fromkeys(_notes(state, claims, workloads)))
+    doubts = [f"{name}: the pods that an operator makes of it are not modelled" for name in custom]
+    rest = None if custom and not ignore_unmodelled else True
     return FitPlan(
-        admitted=all_of([*(fit.admitted for fit in fits), *(each.verdict for each in settled.claims)]),
-        schedulable=all_of(fit.schedulable for fit in fits),
-        reasons=reasons,
+        admitted=all_of([rest, *(fit.admitted for fit in fits), *(each.verdict for each in settled.claims)]),
+        schedulable=all_of([rest, *(fit.schedulable for fit in fits)]),
+        reasons=reasons if rest else reasons + doubts,
         workloads=fits,
         storage=_new_storage(state, claims, workloads),
         monthly_cost=None,
-        notes=list(dict.fromkeys(_notes(state, claims, workloads))),
+        notes=notes + doubts if rest else notes,
     )
 
 
@@ -158,6 +164,8 @@ def _notes(state: State, claims: Sequence[Claim], workloads: Sequence[Applied]) 
             yield f"{each.name} names no PriorityClass. A default one could put it under another quota."
         if each.manifest.kind in ("Job", "CronJob"):
             yield f"{each.name} is counted as one run at a time, and priced as if it ran all month."
+        if each.autoscaled and each.autoscaled.most > each.replicas:
+            yield f"{each.name} is judged at {each.replicas}, and may scale up to {each.autoscaled.most}."
         if each.targets == []:
             yield f"{each.name} matches no node, so it would have no pods."
     for claim in (*claims, *(pair.claim for each in workloads for pair in each.claims)):

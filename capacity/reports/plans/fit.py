@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from capacity.accounting.objects import Claim, Namespace, Node, Object, Quota, RuntimeClass, Workload
+from capacity.accounting.placement import as_scheduled
 from capacity.accounting.resources import PODS, Units, add_into
 from capacity.accounting.snapshot import POD
 from capacity.billing.terms import load_terms
 from capacity.history.read import ClusterView
 from capacity.kube.files import Manifests
-from capacity.planning.fit.applying import in_namespace
+from capacity.planning.fit.applying import Autoscaled, Autoscalers, in_namespace
 from capacity.planning.fit.plan import plan_fit
 from capacity.planning.fit.result import Cost, FitPlan
 from capacity.planning.state import State, skipped_note
@@ -41,6 +42,8 @@ def fit_plan(view: ClusterView, options: Options, manifests: Manifests) -> FitPl
         state,
         carried,
         objects,
+        autoscalers=_autoscalers(manifests, options["namespace"]),
+        custom=manifests.custom,
         count_surge=not options["ignore_surge"],
         ignore_unmodelled=options["ignore_unmodelled"],
         is_whole_cluster=sees_all,
@@ -57,6 +60,15 @@ def fit_plan(view: ClusterView, options: Options, manifests: Manifests) -> FitPl
     if not sees_all:
         _hide_others(plan)
     return plan
+
+
+def _autoscalers(manifests: Manifests, default: str) -> Autoscalers:
+    return {
+        (namespace or default, spec.scale_target_ref.kind, spec.scale_target_ref.name): Autoscaled(
+            spec.min_replicas or 1, spec.max_replicas
+        )
+        for namespace, spec in manifests.autoscalers
+    }
 
 
 def _within_scope(objects: Sequence[Object]) -> list[Object]:
@@ -79,7 +91,7 @@ def _state(view: ClusterView, names: Sequence[str], objects: Sequence[Object]) -
     kinds = {each.kind for each in objects if isinstance(each, Workload)} - {POD}
     return admission_state(
         view,
-        nodes=view.objects("Node", Node),
+        nodes=[as_scheduled(each) for each in view.objects("Node", Node) if each.allocatable],
         namespaces=[stored.get(name) or Namespace(uid="", name=name) for name in existing],
         pods=residents(view.pod_spans()),
         workloads=[each for kind in kinds for each in view.objects(kind, Workload)],

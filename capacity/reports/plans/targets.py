@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from capacity.accounting.objects import Node
-from capacity.accounting.resources import CPU, MEMORY, PODS
+from capacity.accounting.resources import CPU, MEMORY
 from capacity.accounting.spelling import spell_all
 from capacity.history import stored
 from capacity.history.database import BATCH
@@ -16,7 +16,6 @@ from capacity.reports.nodes import INSTANCE_TYPE_LABELS
 from capacity.reports.plans.setting import Options, residents
 
 _USUAL_LABELS = {"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
-_USUAL_SLOTS = 110
 _HOSTNAME = "kubernetes.io/hostname"
 _LAST_MINUTES = 600  # a node's static pods may be deleted this long before it is
 
@@ -85,13 +84,15 @@ def _one_node(view: ClusterView, name: str) -> Target:
     if node is None:
         known = f" Its nodes include {', '.join(each.name for each in nodes[:5])}." if nodes else ""
         raise PlanError(f"There is no node {name[:80]!r} in cluster {view.cluster.name}.{known}", "node")
+    if not node.allocatable:
+        raise PlanError(f"Node {name} does not say what it can allocate. Give its capacity instead.", "node")
     kind = instance_type_of(node)
     selector = {INSTANCE_TYPE_LABELS[0]: kind} if kind else {_HOSTNAME: node.labels.get(_HOSTNAME, name)}
     return Target(name, [node], selector, _platform_pods(view, [node]), [])
 
 
 def _typed_in(options: Options, label: str, selector: dict[str, str]) -> Target:
-    capacity, reserved = {PODS: _USUAL_SLOTS} | options["capacity"], options["reserved"]
+    capacity, reserved = options["capacity"], options["reserved"]
     if not capacity.get(CPU) or not capacity.get(MEMORY):
         raise PlanError("A capacity needs both cpu and memory, such as cpu=4,memory=32Gi.", "capacity")
     if over := [name for name, amount in reserved.items() if amount > capacity.get(name, 0)]:

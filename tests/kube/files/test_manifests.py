@@ -130,8 +130,36 @@ def test_what_is_sent_on_reads_back_the_same_and_holds_no_secret():
         (b"kind: Pod\nmetadata:\n\tname: web\n", "line 3: not valid YAML"),
         (b"kind: Service\n---\n" + written_pod(cpu="2 cores"), r"line 3: Pod .*web.*limits\.cpu"),
         (b"kind: Deployment\nmetadata: {name: web}\n", "spec.template is missing"),
+        (written_pod().replace(b"kind: Pod\n", b""), "line 1: This object has no kind"),
+        (written_pod() + b"---\nError: no such chart\n", "line 13: This object has no kind"),
+        (written_pod().replace(b"Pod", b"Pdo"), "no kind 'Pdo' in apiVersion 'v1'"),
+        (written_pod().replace(b"Pod", b"pod"), "Is it a Pod"),
+        (written_pod().replace(b"v1", b"apps/v1"), "no kind 'Pod' in apiVersion 'apps/v1'"),
+        (b"apiVersion: v1\nkind: ResourceQouta\n", "Is it a ResourceQuota"),
+        (written_pod().replace(b"resources", b"resource"), "no field 'resource'"),
+        (written_pod().replace(b"limits", b"limit"), "'limit' in its resources"),
+        (written_pod().replace(b"      limits", b"    limits"), "limits outside its resources"),
+        (f"kind: Deployment\nspec: {{replica: 9, {TEMPLATE}}}".encode(), "Is it replicas"),
+        (b"kind: HorizontalPodAutoscaler\nspec: {minReplicas: 2}", "scaleTargetRef"),
     ],
 )
 def test_a_broken_manifest_is_refused_with_its_line(text, cause):
     with pytest.raises(UllageError, match=cause):
         parse_manifests(text)
+
+
+def test_a_folder_may_hold_other_data_but_no_broken_file(folder):
+    files = {
+        "pod.yaml": written_pod(),
+        "values.yaml": "replicas: 2",
+        "off.yaml": "---\n# off\n",
+        "no.yaml": "",
+    }
+    assert len(read_manifests([str(folder(files))]).workloads) == 1
+    with pytest.raises(UllageError, match=r"big\.yaml, line 3: not valid YAML"):
+        read_manifests([str(folder(files | {"big.yaml": "metadata:\n  name: big\n spec: ["}))])
+
+
+@pytest.mark.parametrize("kind", ["PersistentVolume", "Endpoints", "Service", "ConfigMap", "Secret", "Role"])
+def test_kubernetes_other_kinds_are_not_taken_for_mistakes(kind):
+    assert parse_manifests(f"apiVersion: v1\nkind: {kind}".encode()).skipped == {kind: 1}
