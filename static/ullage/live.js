@@ -28,6 +28,7 @@
 
   async function check() {
     const age = document.querySelector("[data-age]");
+    const began = performance.now();
     try {
       if (document.hidden) return;
       const latest = (await load(age.dataset.age)).querySelector("[data-age]");
@@ -40,7 +41,8 @@
       age.className = "age tone-warning";
       age.textContent = "Not updating";
     } finally {
-      setTimeout(check, INTERVAL);
+      // A page that is costly to draw takes at most a twentieth of the server's time.
+      setTimeout(check, Math.max(INTERVAL, 20 * (performance.now() - began)));
     }
   }
 

@@ -1,3 +1,5 @@
+import pytest
+
 from capacity.web.charts import Chart, Series
 from tests.support.objects import container, node, owned, pod, quota, record, thing
 from tests.support.processes import wait_for
@@ -78,3 +80,18 @@ def test_the_menu_opens_in_a_narrow_window(visitor):
     visitor.page.get_by_role("button", name="Menu").click()
     visitor.follow("Pods", within=".sidebar")
     assert visitor.text("h1") == "Pods"
+
+
+@pytest.mark.slow
+def test_empty_error_and_signed_out_pages_are_accessible(visitor):
+    def faults(path, status):
+        assert visitor.open(path).status == status
+        return visitor.faults()
+
+    found = faults("/", 200)
+    record("10:00", pod())
+    found += faults("/pods/?at=x", 400) + faults("/no-such-page/", 404)
+    visitor.page.context.clear_cookies()
+    assert found + faults("/accounts/login/", 200) == []
+    # The browser itself logs the status of an error page.
+    visitor.complaints[:] = [each for each in visitor.complaints if "status of 40" not in each]
