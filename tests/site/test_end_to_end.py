@@ -27,7 +27,7 @@ def running(request, tmp_path, node_lab):
 
 
 def test_pages_and_api_show_what_kubernetes_holds(running, node_lab, page):
-    def ask(name, **params):
+    def ask(name, /, **params):
         return running.get(f"/api/v1/{name}/", **params).json()["results"]
 
     check_scenario(ask, from_kubelet=True)
