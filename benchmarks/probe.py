@@ -23,7 +23,7 @@ def timed(work: Callable[[], Any]) -> dict[str, Any]:
 
 
 def snapshot() -> dict[str, Any]:
-    import kubernetes  # noqa: F401
+    import kubernetes  # noqa: F401  (loaded on first use, which would be inside the measurement)
 
     from capacity.collection.clusters import Source
     from capacity.collection.collect import collect_now

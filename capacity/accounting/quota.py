@@ -4,6 +4,7 @@ Amounts are `Milli` and are never rounded. A *charge* is keyed by the canonical 
 """
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from capacity.accounting.footprint import Footprint
@@ -49,6 +50,7 @@ def traits_of(shape: Shape, figures: Footprint) -> Traits:
     )
 
 
+@lru_cache(maxsize=1024)
 def pod_key(key: str) -> str | None:
     """The canonical spelling of a key that pods are charged to, else None."""
     if key in ("pods", "count/pods"):
@@ -61,6 +63,7 @@ def pod_key(key: str) -> str | None:
     return key if side in ("requests", "limits") and name in _COMPUTE else None
 
 
+@lru_cache(maxsize=1024)
 def claim_key(key: str) -> str | None:
     """The canonical spelling of a key that volume claims are charged to, else None."""
     if key == "count/persistentvolumeclaims":

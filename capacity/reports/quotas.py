@@ -85,6 +85,8 @@ class _Counter:
         return all(self.view.knows(kind, name) for name in names or [""])
 
     def _charges(self, names: Sequence[str]) -> Mapping[str, Milli]:
+        if len(names) == 1:
+            return self.charges.get(names[0], {})
         charges: dict[str, Milli] = defaultdict(dict)
         for name in names:
             for traits, charge in self.charges.get(name, {}).items():

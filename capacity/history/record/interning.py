@@ -1,12 +1,16 @@
 """Stores each distinct shape and label set once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from capacity.accounting.footprint import footprint
 from capacity.accounting.pods import Pod, Shape
 from capacity.history import stored
 from capacity.history.database import insert_rows
 from capacity.history.models import LabelSet, PodShape
+from capacity.history.record.oddities import oddity_of
+
+# Raise this when `footprint` is corrected, so that running pods get new spans with the right figures.
+_RULES = 1
 
 
 class Interner:
@@ -24,32 +28,49 @@ class Interner:
         return self._shape_ids[id(pod.shape)], self._label_ids[id(pod.labels)]
 
     def store(self, pods: Sequence[Pod]) -> None:
-        self._store_shapes({id(pod.shape): pod.shape for pod in pods if id(pod.shape) not in self._shape_ids})
+        shapes = {id(pod.shape): pod.shape for pod in pods if id(pod.shape) not in self._shape_ids}
         labels = {id(pod.labels): pod.labels for pod in pods if id(pod.labels) not in self._label_ids}
-        rows = {key: (stored.encode(value),) for key, value in labels.items()}
-        self._label_ids |= self._intern(LabelSet, ["labels"], rows)
+        self._store_shapes(shapes)
+        texts = {key: stored.encode(value) for key, value in labels.items()}
+        self._label_ids |= self._intern(LabelSet, texts, ["labels"], lambda key: (texts[key],))
 
     def _store_shapes(self, shapes: Mapping[int, Shape]) -> None:
-        figures = {key: stored.Figures(shape, footprint(shape, self.minor)) for key, shape in shapes.items()}
-        rows = {
-            key: (stored.encode(shape), stored.encode(result), shape.runtime_class, result.qos)
-            for key, (shape, result) in figures.items()
-        }
-        ids = self._intern(PodShape, ["shape", "footprint", "runtime_class", "qos"], rows)
-        self._shape_ids |= ids
-        self.shapes.update((ids[key], value) for key, value in figures.items())
+        new: dict[int, stored.Figures] = {}
+
+        def row(key: int) -> tuple[str, ...]:
+            shape, figures = new[key] = stored.Figures(shapes[key], footprint(shapes[key], self.minor))
+            return (
+                stored.encode(shape),
+                stored.encode(figures),
+                shape.runtime_class,
+                figures.qos,
+                oddity_of(*new[key]),
+            )
+
+        texts = {key: f"{self._rules(shape)} {stored.encode(shape)}" for key, shape in shapes.items()}
+        self._shape_ids |= self._intern(
+            PodShape, texts, ["shape", "footprint", "runtime_class", "qos", "oddity"], row
+        )
+        self.shapes.update((self._shape_ids[key], figures) for key, figures in new.items())
+
+    def _rules(self, shape: Shape) -> str:
+        """Names the rules that decide the shape's footprint. Few shapes depend on the cluster's version."""
+        is_resizing = shape.resize or any(each.actual or each.allocated for each in shape.containers)
+        return f"{_RULES}.{self.minor}" if is_resizing or shape.pod_level else str(_RULES)
 
     def _intern(
-        self, model: type[PodShape | LabelSet], columns: list[str], rows: Mapping[int, tuple[str, ...]]
+        self,
+        model: type[PodShape | LabelSet],
+        texts: Mapping[int, str],
+        columns: list[str],
+        row: Callable[[int], tuple[str, ...]],
     ) -> dict[int, int]:
-        digests = {key: stored.digest("\n".join(row)) for key, row in rows.items()}
+        """The id for each key of `texts`. `row` is asked only for what is not stored yet."""
+        digests = {key: stored.digest(text) for key, text in texts.items()}
         known = model.objects.filter(cluster_id=self.cluster_id).values_list("digest", "id")
         ids = dict(known.filter(digest__in=set(digests.values())))
-        new = {digest: rows[key] for key, digest in digests.items() if digest not in ids}
-        insert_rows(
-            model,
-            ["cluster_id", "digest", *columns],
-            [(self.cluster_id, digest, *row) for digest, row in new.items()],
-        )
+        new = {digest: key for key, digest in digests.items() if digest not in ids}
+        rows = [(self.cluster_id, digest, *row(key)) for digest, key in new.items()]
+        insert_rows(model, ["cluster_id", "digest", *columns], rows)
         ids.update(known.filter(digest__in=new))
         return {key: ids[digest] for key, digest in digests.items()}

@@ -2,25 +2,21 @@
 
 from collections.abc import Iterator
 
+from capacity.accounting.footprint import Footprint
+from capacity.accounting.pods import Shape
 from capacity.accounting.resources import CPU, MEMORY
 from capacity.accounting.snapshot import Notice
 from capacity.history.models import Cluster, CurrentTally, Level, ObjectSpan, PodShape, PodSpan, Sight
-from capacity.history.stored import Shapes
 
 # Far above any machine: 100,000 cores, and 1 PiB.
 _ABSURD = {CPU: 100_000_000, MEMORY: 2**50}
 _NAMED = 5
 
 
-def mark_odd_shapes(shapes: Shapes) -> None:
-    odd: dict[str, list[int]] = {"absurd": [], "dra": []}
-    for key, (shape, figures) in shapes.items():
-        if any(figures.requests.get(name, 0) >= limit for name, limit in _ABSURD.items()):
-            odd["absurd"].append(key)
-        elif shape.uses_dra:
-            odd["dra"].append(key)
-    for oddity, ids in odd.items():
-        PodShape.objects.filter(id__in=ids).update(oddity=oddity)
+def oddity_of(shape: Shape, figures: Footprint) -> str:
+    if any(figures.requests.get(name, 0) >= limit for name, limit in _ABSURD.items()):
+        return "absurd"
+    return "dra" if shape.uses_dra else ""
 
 
 def oddities(cluster: Cluster) -> Iterator[Notice]:

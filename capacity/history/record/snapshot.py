@@ -14,7 +14,7 @@ from capacity.history.node_reports import join_reports
 from capacity.history.record.coverage import extend_sights, extend_stretches
 from capacity.history.record.interning import Interner
 from capacity.history.record.objects import ObjectWriter
-from capacity.history.record.oddities import mark_odd_shapes, oddities
+from capacity.history.record.oddities import oddities
 from capacity.history.record.owners import Workloads
 from capacity.history.record.pods import PodWriter
 from capacity.history.record.sums import Sums
@@ -73,7 +73,6 @@ def _write(cluster: Cluster, snapshot: Snapshot) -> Recorded:
     # Pods come first, while the stored owners of those that are gone can still be found.
     for listing in sorted(snapshot.listings, key=lambda listing: listing.kind != POD):
         (pods if listing.kind == POD else objects).write(listing)
-    mark_odd_shapes(shapes)
     extend_sights(cluster, snapshot)
 
     joined = join_reports(cluster, snapshot, pods.touched_nodes)
