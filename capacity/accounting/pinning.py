@@ -7,6 +7,7 @@ exclusive. So a listed pod answers for a real one only if nothing speaks against
     the pod was on the node before the report, and each listed set is as large as its request.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -25,6 +26,7 @@ from capacity.accounting.versions import minor_of
 Ids = tuple[int, ...]
 
 _EXCLUSIVE_ONLY_FROM = 23  # before, a shared container lists the whole shared pool
+_MADE_UP_UID = re.compile(r".{13}-5.{21}")  # a UUID of version 5, which Kubernetes never gives
 _NO_POD = "-"
 _RANDOM_NAMERS = ("Deployment", "ReplicaSet", "DaemonSet", "Job", "CronJob")
 
@@ -50,6 +52,7 @@ def join(report: NodeReport, pods: Sequence[Pod], node: Node | None) -> tuple[No
     """The node's CPUs, and by UID the pinning of each eligible pod that the report answers for."""
     pods = [pod for pod in pods if not pod.is_finished]
     listed = _match(report, pods)
+    report = _with_entries_found(report, pods, listed)
     policy = _policy(report, pods, listed)
     pool = _listed_pool(report, pods, listed, node)
     pinnings: dict[str, Pinning] = {}
@@ -89,6 +92,24 @@ def _match(report: NodeReport, pods: Sequence[Pod]) -> dict[str, ListedPod]:
         if _kubelet_uid(pod) in confirmed or arrival(pod) < taken:
             matches[pod.uid] = listed
     return matches
+
+
+def _with_entries_found(report: NodeReport, pods: Sequence[Pod], listed: dict[str, ListedPod]) -> NodeReport:
+    """A pod from a dump without UIDs is found in the checkpoint by the CPUs that are listed for it."""
+    if report.checkpoint is None:
+        return report
+    entries = dict(report.checkpoint.entries)
+    for pod in pods:
+        if pod.uid in listed and _MADE_UP_UID.fullmatch(_kubelet_uid(pod)):
+            eligible, containers = eligible_cpus(pod.shape), listed[pod.uid].containers
+            sets = {name: _ids(each.cpu_ids) for name, each in containers.items() if name in eligible}
+            for uid, entry in report.checkpoint.entries.items() if sets else ():
+                if all(
+                    _ids(entry.get(name, ())) == ids and len(ids) == eligible[name]
+                    for name, ids in sets.items()
+                ):
+                    entries[pod.uid] = entries.pop(uid, entry)
+    return replace(report, checkpoint=replace(report.checkpoint, entries=entries))
 
 
 def _kubelet_uid(pod: Pod) -> str:

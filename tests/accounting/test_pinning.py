@@ -9,6 +9,7 @@ from capacity.accounting.node_report import Assignment, Checkpoint, Device, List
 from capacity.accounting.objects import Node
 from capacity.accounting.pinning import bind, join
 from capacity.accounting.pods import Container, Owner, Pod, Requirements, Shape
+from capacity.kube.decode.wire import made_up_uid
 
 TAKEN = 1000
 
@@ -228,3 +229,16 @@ def test_a_heartbeat_or_a_new_shared_pod_changes_nothing():
 @pytest.mark.parametrize(("cpus", "text"), [((), ""), ((3,), "3"), ((12, 0, 5, 6, 7, 13), "0,5-7,12-13")])
 def test_cpu_sets_are_written_as_the_kernel_does(cpus, text):
     assert (format_cpu_set(cpus), ids(text)) == (text, tuple(sorted(cpus)))
+
+
+@pytest.mark.parametrize(
+    ("uid", "exclusive", "held"),
+    [
+        pytest.param(made_up_uid("Pod", "ns", "p"), (2,), (1, 3), id="dump-without-uids"),
+        pytest.param("8c3e0203-9e39-4618-8a20-30ca2bd6e2e7", (), (), id="namesake"),
+    ],
+)
+def test_only_a_pod_without_a_uid_is_found_in_the_checkpoint_by_its_cpus(uid, exclusive, held):
+    checkpoint = state("0,4-7", {"real": {"setup": "1-3", "main": "2"}})
+    cpus, _ = join(report(listed("p", main="2"), checkpoint=checkpoint), [replace(BIG_INIT, uid=uid)], node())
+    assert (cpus.exclusive_cpu_ids, cpus.init_held_cpu_ids) == (exclusive, held)
