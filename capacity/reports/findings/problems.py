@@ -98,10 +98,8 @@ def _disagreements(limits: list[Limit]) -> Iterator[Finding]:
     for each in limits:
         if each.used is not None and each.reported_used is not None and each.used != each.reported_used:
             reported, used = (amount(from_milli(n), each.key) for n in (each.reported_used, each.used))
-            if str(reported) == str(used):
-                gap = f"{each.key} is {reported.exact}, not {used.exact}"
-            else:
-                gap = f"{each.key} is {reported}, not {used}"
+            theirs, ours = (reported.exact, used.exact) if str(reported) == str(used) else (reported, used)
+            gap = f"{each.key} {theirs} against {ours}"
             gaps[each.quota.namespace, each.quota.name].append(gap)
     for (namespace, name), found in gaps.items():
         yield Finding(
@@ -109,7 +107,7 @@ def _disagreements(limits: list[Limit]) -> Iterator[Finding]:
             severity="warning",
             namespace=namespace,
             title=f"Quota {name} disagrees with what runs{f' in {namespace}' if namespace else ''}",
-            detail=f"By its status.used, {listing(found)}.",
+            detail=f"Its status.used against the count of pods and claims: {'; '.join(found)}.",
             fix="Admission goes by status.used. If the gap lasts, check the quota controller.",
         )
 
