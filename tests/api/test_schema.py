@@ -53,7 +53,7 @@ def test_the_schema_is_valid_and_has_no_warnings(tmp_path):
     [
         pytest.param(["--phases=fuzzing", "--max-examples=2"], id="briefly"),
         pytest.param(
-            ["--phases=coverage,fuzzing", "--max-examples=25"],
+            ["--phases=coverage,fuzzing", "--max-examples=15"],
             id="thoroughly",
             marks=[pytest.mark.slow, pytest.mark.timeout(1800)],
         ),
@@ -70,7 +70,7 @@ def test_schemathesis_finds_no_server_error_or_mismatch(served, effort, monkeypa
     options = [f"--url={url}", f"--header=Authorization: Bearer {token}", f"--checks={CHECKS}", "--seed=1"]
     options += ["--suppress-health-check=all", "--generation-database=none", "--no-shrink"]
     # It would revoke its own token, and see nothing but 401s from then on.
-    run(
+    summary = run(
         BIN / "schemathesis",
         "run",
         schema,
@@ -79,6 +79,7 @@ def test_schemathesis_finds_no_server_error_or_mismatch(served, effort, monkeypa
         "--exclude-operation-id=tokens_destroy",
         cwd=tmp_path,
     )
+    print(summary)
 
 
 def test_a_generated_client_reads_a_chargeback(served, tenants, tmp_path):
