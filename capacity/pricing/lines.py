@@ -80,3 +80,7 @@ class Unpriced(Struct, frozen=True):
     resource: str
     quantity: Decimal
     unit: str
+
+    def __str__(self) -> str:
+        held = f"{self.quantity:,.2f} {self.unit} of {self.resource}"
+        return f"Cluster {self.cluster!r}: {held} have no price, and are not charged."

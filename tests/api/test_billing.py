@@ -3,7 +3,7 @@ import hashlib
 import pytest
 
 from capacity.billing.terms import load_terms
-from tests.billing.fixtures import body_of, set_rate
+from tests.billing.fixtures import APRIL, body_of, set_rate
 
 
 @pytest.fixture
@@ -82,3 +82,23 @@ def test_an_unknown_statement(db, api, route, status):
 def test_only_finance_that_sees_everything_writes(token_client, route):
     for client in (token_client("viewer"), token_client("finance", namespaces=["shop"])):
         assert client.post(f"/api/v1/{route}", {}, content_type="application/json").status_code == 403
+
+
+@pytest.mark.parametrize("month", ["2025-04", "2025-04-01"])
+def test_an_invoice_names_its_month_as_statements_do_or_by_the_first_day(april, api, month):
+    api("post", "invoices/", {"cluster": "prod", "month": month, "amount": "150.00"}, 201)
+    assert api("get", "chargeback/?from=2025-04-01")["total"] == "150.00"
+
+
+def test_the_report_names_the_statement_of_a_closed_month_and_a_correction_counted_twice(april, api):
+    def notices(period):
+        return " ".join(api("get", f"chargeback/?{period}")["notices"])
+
+    assert "statement" not in notices("from=2025-04-01")
+    api("post", "statements/", {"month": "2025-04"}, 201)
+    set_rate("cpu", "0.06", start=APRIL)
+    api("post", "statements/2025-04/corrections/")
+    assert "ullage statement show 2025-04" in notices("from=2025-04-30")
+    assert "twice" not in notices("from=2025-04-01")
+    assert "statement" not in notices("from=2025-05-01")
+    assert "corrections of 2025-04 are counted twice" in notices("from=2025-04-01&to=2025-07-01")

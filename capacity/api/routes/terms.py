@@ -36,7 +36,10 @@ _KINDS: dict[str, tuple[type[models.Entry], str]] = {
     "markups": (models.Markup, "A percentage on what namespaces are charged."),
     "quota-tags": (models.QuotaTag, "Namespaces that pay for the quota they leave unused."),
     "pool-budgets": (models.PoolBudget, "Pooled namespaces and their CPU budgets."),
-    "invoices": (models.Invoice, "What a cluster really cost in a month, named by its first day."),
+    "invoices": (
+        models.Invoice,
+        "What a cluster really cost in a month: 2026-03, or its first day.",
+    ),
 }
 
 
@@ -49,6 +52,8 @@ def _field(field: Any) -> serializers.Field:
         return serializers.ChoiceField([value for value, _ in field.choices], **options)
     if isinstance(field, ExactDecimalField):
         return serializers.DecimalField(None, None, **options)
+    if field.name == "month":
+        return serializers.DateField(input_formats=["iso-8601", "%Y-%m"], **options)
     if isinstance(field, db.DateField):
         return serializers.DateField(allow_null=field.null, **options)
     if isinstance(field, db.BooleanField):

@@ -58,7 +58,7 @@ def _store(sheet: Sheet, actor: Viewer, hints: Hints) -> Imported:
     imported = merge(sheet, read, actor=actor)
     if currency == before:
         return imported
-    return replace(imported, notices=[f"The currency is now {currency}, as in the file.", *imported.notices])
+    return replace(imported, notices=[f"The file sets the currency to {currency}.", *imported.notices])
 
 
 def _entry(cells: Cells, row: Row) -> Rate | NodePrice:

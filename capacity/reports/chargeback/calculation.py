@@ -10,9 +10,10 @@ from typing import Any
 
 from accounts.viewer import Viewer
 from capacity.accounting.periods import Stretch, day_of, month_bounds, months
+from capacity.billing.models import Statement
 from capacity.billing.terms import load_terms
 from capacity.history.models import Cluster, Sight
-from capacity.history.times import reporting_zone
+from capacity.history.times import format_time, reporting_zone
 from capacity.pricing.costs import Account, Costs, add_all
 from capacity.pricing.figures import figures_of
 from capacity.pricing.ledger import Sharing
@@ -29,8 +30,8 @@ from capacity.reports.scope import visible_clusters
 MOST_ACCOUNT_DAYS = 20_000
 
 _UNSEEN = {
-    "Node": "no nodes have been read, so its cost is unknown and __overcommit__ offsets every request.",
-    "Pod": "its pods have not been read in every namespace, so __idle__ includes what the others hold.",
+    "Node": "no nodes were read, so their cost is unknown and __overcommit__ offsets every request.",
+    "Pod": "its pods were not read in every namespace, so __idle__ includes what the others hold.",
 }
 
 
@@ -127,15 +128,36 @@ class Chargeback:
             for cluster, zones in self._other_zones.items()
             if zones and any(cluster == each.name for each in self._in_view)
         ]
-        whole = [each for each in self._in_view if self._viewer.sees_cluster(each.pk) and each.first_snapshot]
-        sights = Sight.objects.filter(cluster__in=whole, namespace="", since__lt=self.query.end)
-        seen = set(sights.filter(kind__in=_UNSEEN).values_list("cluster_id", "kind"))
-        return notices + [
-            f"Cluster {cluster.name!r}: {consequence}"
-            for cluster in whole
-            for kind, consequence in _UNSEEN.items()
-            if (cluster.pk, kind) not in seen and (cluster.first_snapshot or 0) < self.query.end
+        whole = [each for each in self._in_view if self._viewer.sees_cluster(each.pk)]
+        sights = Sight.objects.filter(cluster__in=whole, namespace="", kind__in=_UNSEEN)
+        seen = {(pk, kind): since for pk, kind, since in sights.values_list("cluster_id", "kind", "since")}
+        period = Stretch(self.query.start, self.query.end)
+        for cluster in whole:
+            watched = period.within(cluster.first_snapshot or 0, cluster.last_snapshot or 0)
+            for kind, consequence in _UNSEEN.items():
+                since = seen.get((cluster.pk, kind), watched.end)
+                if watched.seconds and since > watched.start:
+                    when = f"before {format_time(since)}, " if since < watched.end else ""
+                    notices.append(f"Cluster {cluster.name!r}: {when}{consequence}")
+        return notices
+
+    @property
+    def closed_notices(self) -> list[str]:
+        """Says where the period reaches into months that were billed by a statement."""
+        closed = Statement.objects.filter(start__lt=self.query.end, end__gt=self.query.start).order_by("id")
+        if not (names := list(closed.values_list("id", flat=True))):
+            return []
+        notices = [
+            f"Closed: {', '.join(names)}. These figures are at today's rates and rules, and may differ from "
+            f"what was billed. For that, see the statement: `ullage statement show {names[-1]}`."
         ]
+        items = (item for entry in self._entries for item in entry.figures.items)
+        if twice := sorted({item.part for item in items if item.component == "correction"} & set(names)):
+            notices.append(
+                f"The corrections of {', '.join(twice)} are counted twice: in that month at today's rates, "
+                "and where they were booked. Add up the statements instead."
+            )
+        return notices
 
     @property
     def _in_view(self) -> list[Cluster]:

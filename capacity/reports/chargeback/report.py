@@ -130,11 +130,7 @@ def _rank(order: Sequence[SortKey], row: Row) -> Iterator[tuple[Any, ...]]:
 
 def chargeback_report(viewer: Viewer, query: Query) -> Result:
     costs = chargeback(viewer, cost_query(query), until=query.pins)
-    return result_of(costs, query[SEARCH.name], query[ORDERING.name])
-
-
-def result_of(costs: Chargeback, search: str | None = None, ordering: str | None = None) -> Result:
-    rows = CostRows(costs, search, ordering)
+    rows = CostRows(costs, query[SEARCH.name], query[ORDERING.name])
     seen = [each.until for each in costs.coverage if each.until is not None]
     return Result(
         rows=rows,
@@ -180,11 +176,8 @@ def _notices(costs: Chargeback) -> Iterator[str]:
     yield from map(_describe, costs.coverage)
     if costs.estimated:
         yield "Costs marked as estimated use OpenCost's default prices. Set yours with `ullage rates import`."
-    for each in costs.unpriced:
-        yield (
-            f"Cluster {each.cluster!r}: {each.quantity:,.2f} {each.unit} of {each.resource} have no price, "
-            "and are not charged."
-        )
+    yield from map(str, costs.unpriced)
+    yield from costs.closed_notices
     yield from costs.notices
 
 

@@ -30,12 +30,7 @@ def concerns_of(result: Chargeback, without_detail: list[str]) -> list[Concern]:
     concerns = [Concern("gaps", message) for message in (*gaps, *result.notices)]
     if result.estimated:
         concerns.append(Concern("estimates", "No rates are set for some days, so default prices are used."))
-    for each in result.unpriced:
-        held = f"{each.quantity:,.2f} {each.unit} of {each.resource}"
-        concerns.append(
-            Concern("unpriced", f"Cluster {each.cluster!r}: {held} have no price and cost nothing.")
-        )
-    return concerns
+    return concerns + [Concern("unpriced", str(each)) for each in result.unpriced]
 
 
 def _gaps(coverage: Coverage, result: Chargeback) -> Iterator[str]:

@@ -50,6 +50,12 @@ class Movement:
     last_month: Amounts | None
     last_observed: Decimal | None  # the share of last month that was observed
 
+    @property
+    def ended(self) -> Decimal:
+        """What last month's lines came to that this period does not have."""
+        last = self.last_month or {}
+        return sum((last[group] for group in last.keys() - self.by_group.keys()), Decimal(0))
+
 
 def month_of(query: CostQuery) -> date | None:
     """The calendar month that the period is, if it is one."""

@@ -33,26 +33,23 @@ class Source(Protocol):
 
 def source_for(viewer: Viewer, query: CostQuery, *, live: bool = False) -> Source:
     """The statement, if the period is a closed month and the statement can answer."""
-    statement = Statement.objects.filter(start=query.start, end=query.end, idle=query.idle).first()
-    if statement and not live and {*query.group_by, *query.where} <= set(DETAIL_KEYS):
+    statement = Statement.objects.filter(start=query.start, end=query.end).first()
+    is_kept = {*query.group_by, *query.where} <= set(DETAIL_KEYS)
+    if statement and statement.idle == query.idle and is_kept and not live:
         return _Frozen(StatementView(viewer, statement), query)
-    return _Live(viewer, query)
+    return _Live(viewer, query, is_closed=statement is not None)
 
 
 class _Live:
     statement: StatementView | None = None
 
-    def __init__(self, viewer: Viewer, query: CostQuery) -> None:
+    def __init__(self, viewer: Viewer, query: CostQuery, *, is_closed: bool) -> None:
         self._costs = costs = chargeback(viewer, query)
         self.query = query
         self.currency = costs.currency
         self.coverage: Sequence[Coverage] = costs.coverage
-        unpriced = (
-            f"{each.quantity:,.2f} {each.unit} of {each.resource} in {each.cluster} have no price, "
-            "and are not charged."
-            for each in costs.unpriced
-        )
-        self.notices: Sequence[str] = [*unpriced, *costs.notices]
+        closed = [] if is_closed else costs.closed_notices  # a closed month's page has a notice of its own
+        self.notices: Sequence[str] = [*map(str, costs.unpriced), *closed, *costs.notices]
 
     def lines(self) -> Iterator[Line]:
         return self._costs.lines()

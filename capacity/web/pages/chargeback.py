@@ -94,7 +94,14 @@ def _trend(sums: Sums, movement: Movement | None, currency: str) -> dict[str, An
     hint = f"{size} from {formats.money(last, currency)}"
     if movement.last_observed is not None and movement.last_observed < _COMPARABLE:
         hint += f". Only {formats.percent(movement.last_observed)} of last month was observed"
-    return {"run_rate": run_rate, "last_month": last, "change": change, "last_month_hint": hint}
+    return {
+        "run_rate": run_rate,
+        "last_month": last,
+        "change": change,
+        "last_month_hint": hint,
+        "ended": movement.ended,
+        "ended_change": -movement.ended,
+    }
 
 
 urlpatterns = [path("chargeback/", chargeback_page, name="chargeback")]

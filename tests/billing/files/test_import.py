@@ -106,7 +106,7 @@ def test_hints_settle_what_the_file_cannot():
 
 
 def test_only_the_first_prices_may_set_the_currency():
-    assert read(rates_import, GERMAN).notices == ["The currency is now EUR, as in the file."]
+    assert read(rates_import, GERMAN).notices == ["The file sets the currency to EUR."]
     with pytest.raises(BillingError, match="in GBP, but prices are in EUR"):
         read(rates_import, "resource,Price (GBP),per,from\nmemory,1,hour,2026-01-01")
 

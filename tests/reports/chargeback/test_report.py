@@ -6,6 +6,7 @@ import pytest
 from accounts.viewer import OPERATOR, Grant, Viewer
 from capacity.accounting.objects import Node
 from capacity.accounting.periods import day_of, month_bounds
+from capacity.accounting.snapshot import Listing
 from capacity.history.times import reporting_zone
 from capacity.pricing.terms import Ownership, Payer
 from capacity.reports.ask import ask, ask_page, parse_query
@@ -152,3 +153,20 @@ def test_a_quote_is_for_730_hours_on_the_given_nodes():
         "prod", {"cpu": 1000}, exclusive_cpus=1, terms=terms(rate("cpu-exclusive", "0.1"))
     )
     assert pinned.total == 73
+
+
+@pytest.mark.parametrize(
+    ("since", "until", "beginnings"),
+    [
+        (0, HOUR, ["Cluster 'prod': no nodes were read"]),
+        (0, 3 * HOUR, ["Cluster 'prod': before 2026-03-01T02:00:00Z, no nodes were read"]),
+        (2 * HOUR, 3 * HOUR, []),
+        (DAY, 2 * DAY, []),
+    ],
+)
+def test_time_without_nodes_is_pointed_out_in_the_periods_that_bill_it(since, until, beginnings):
+    world = World()
+    for hour, kinds in ((0, ["Pod"]), (2, ["Pod", "Node"]), (3, ["Pod", "Node"])):
+        world.snapshot(world.start + hour * HOUR, [Listing(kind=kind, items=[]) for kind in kinds], "import")
+    notices = world.costs(terms(), since, until).notices
+    assert [notice.partition(", so")[0] for notice in notices] == beginnings

@@ -180,3 +180,18 @@ def test_an_upload_lists_every_bad_cell(db, finance_client):
     text = finance_client.post("/rates/import/", {"file": upload}).text
     assert "Row 2, column B (price)" in text
     assert "Row 3, column D (from)" in text
+
+
+def test_last_months_column_adds_up_when_a_team_has_stopped_paying(db, finance_client):
+    april_world().record(61 * DAY)
+    set_rate("cpu", "0.05")
+    save(models.OwnershipRule, namespace="shop", team="old")
+    save(models.OwnershipRule, namespace="shop", team="new", start=MAY)
+    context = shown(finance_client, "/chargeback/?month=2025-05&group_by=team")
+    assert sum(row.last_month for row in context["rows"]) == context["ended"] == Decimal("72.00")
+    assert context["last_month"] == Decimal("144.00")
+
+
+def test_a_day_of_a_closed_month_says_that_it_is_not_the_statement(april, finance_client):
+    close_month(APRIL, actor=OPERATOR)
+    assert "Closed: 2025-04." in finance_client.get("/chargeback/?from=2025-04-02&to=2025-04-03").text
