@@ -161,7 +161,7 @@ def _pinning(report: NodeReport, pod: Pod, listed: ListedPod | None, pool: set[i
     given = {
         name: _ids(each.cpu_ids)
         for name, each in sorted(listed.containers.items())
-        if each.cpu_ids and not pool.issuperset(each.cpu_ids)
+        if each.cpu_ids and set(each.cpu_ids) != pool
     }
     if has_pod_level(pod.shape):  # pinned only behind a gate, and by rules of its own
         return Pinning(containers=given, pod_cpu_ids=_ids(listed.cpu_ids))

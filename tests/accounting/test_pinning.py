@@ -98,6 +98,11 @@ def test_a_pool_as_large_as_the_request_is_still_the_pool():
     assert pinnings == {"uid-p": Pinning()}
 
 
+def test_a_pinned_set_counts_even_if_the_pool_overlaps_it():
+    answer = report(listed("p", main="2-3"), listed("s", main="0-7"))
+    assert join(answer, [PINNED], node("v1.21.2"))[1] == {"uid-p": Pinning({"main": (2, 3)})}
+
+
 def test_a_finished_pod_holds_neither_cpus_nor_memory():
     given = {"main": Assignment((2, 3), memory=(MemoryBlock("memory", 1 << 30, (0,)),))}
     answer = report(ListedPod("ns", "done", given), ListedPod("ns", "p", given))
