@@ -89,7 +89,7 @@ def test_it_outlasts_a_kubelet_restart_and_sends_nothing_meanwhile(run, server, 
     run.steps()
     run.kubelet.stop()
     run.steps(12)
-    assert (len(server.taken), len(caplog.records)) == (1, 1)
+    assert (len(server.taken), caplog.text.count("Trying again")) == (1, 1)
     run.kubelet.start()
     run.steps()
     assert len(server.taken) == 2
