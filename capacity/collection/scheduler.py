@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 from django.db import Error, connection
 
+from capacity.alerts.evaluation import evaluate_due
+from capacity.alerts.outbox import start_deliveries
 from capacity.collection.collect import collect_if_due
 from capacity.collection.due import due_clusters
 
@@ -19,6 +21,8 @@ def run_scheduler(keep_going: Callable[[], bool]) -> None:
     A thread that is still running at the end is abandoned: its snapshot is whole or absent.
     """
     running: dict[int, threading.Thread] = {}
+    stopped = threading.Event()
+    threading.Thread(target=_alert, args=[stopped], daemon=True).start()
     while keep_going():
         running = {key: thread for key, thread in running.items() if thread.is_alive()}
         for cluster_id in _due():
@@ -26,6 +30,7 @@ def run_scheduler(keep_going: Callable[[], bool]) -> None:
                 running[cluster_id] = threading.Thread(target=_collect, args=[cluster_id], daemon=True)
                 running[cluster_id].start()
         time.sleep(0.5)
+    stopped.set()
     deadline = time.monotonic() + 5
     for thread in running.values():
         thread.join(max(0, deadline - time.monotonic()))
@@ -48,3 +53,17 @@ def _collect(cluster_id: int) -> None:
         log.warning("The database does not answer: %s", error)
     finally:
         connection.close()
+
+
+def _alert(stopped: threading.Event) -> None:
+    """Apart from collection, because it has most to say when that fails."""
+    while not stopped.wait(2):
+        try:
+            evaluate_due()
+            start_deliveries()
+        except Error as error:
+            log.warning("Alerts wait for the database: %s", type(error).__name__)
+            connection.close()
+        except Exception:
+            log.exception("Alerts failed, and are tried again")
+    connection.close()

@@ -3,6 +3,8 @@
 from celery import shared_task
 from django.conf import settings
 
+from capacity.alerts.evaluation import evaluate_due
+from capacity.alerts.outbox import start_deliveries
 from capacity.collection.collect import collect_if_due
 from capacity.collection.due import due_clusters
 
@@ -16,3 +18,9 @@ def schedule() -> None:
 @shared_task(name="ullage.snapshot")
 def snapshot(cluster_id: int) -> None:
     collect_if_due(cluster_id)
+
+
+@shared_task(name="ullage.alerts")
+def alerts() -> None:
+    evaluate_due()
+    start_deliveries()

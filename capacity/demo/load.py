@@ -4,9 +4,13 @@ import time
 
 from django.db import transaction
 
+from accounts.viewer import OPERATOR
+from capacity.alerts.evaluation import evaluate_due
+from capacity.alerts.services import add_usual_rules
 from capacity.demo.books import keep_books
 from capacity.demo.stories import BLUEPRINTS
 from capacity.demo.timeline import snapshots
+from capacity.demo.use import measure
 from capacity.history.models import Cluster
 from capacity.history.record import record_snapshot
 from capacity.history.rollup.update import roll_up
@@ -21,4 +25,7 @@ def load_demo(now: int | None = None) -> None:
         for snapshot in snapshots(blueprint, now):
             record_snapshot(cluster, snapshot)
         roll_up(cluster)
+        measure(cluster, blueprint)
     keep_books()
+    add_usual_rules(OPERATOR)
+    evaluate_due()

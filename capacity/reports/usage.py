@@ -19,7 +19,7 @@ MOST_DAYS = 35
 
 def usage_list(viewer: Viewer, query: Query) -> Result:
     instant = instant_for(viewer, query)
-    rows = []
+    rows: list[Row] = []
     for view in instant.views:
         rows += _rows(view, query)
         if view.is_current and (problem := measured.why_unmeasured(view)):

@@ -25,10 +25,11 @@ app.conf.update(
     # The database says what is due, so beat keeps no file and a second beat does no harm.
     beat_scheduler="celery.beat:Scheduler",
     beat_schedule={
-        "schedule": {
-            "task": "ullage.schedule",
+        name: {
+            "task": f"ullage.{name}",
             "schedule": min(2, settings.ULLAGE_SNAPSHOT_INTERVAL),
             "options": {"expires": 30},
         }
+        for name in ("schedule", "alerts")
     },
 )

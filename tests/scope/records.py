@@ -5,6 +5,9 @@ from decimal import Decimal
 from accounts import teams, tokens
 from accounts.models import GroupMapping
 from accounts.viewer import OPERATOR
+from capacity.alerts.evaluation import evaluate_due
+from capacity.alerts.models import Destination, Rule
+from capacity.alerts.services import save_rule
 from capacity.billing import models as billing
 from capacity.billing.services import entry_save
 from capacity.history.models import Cluster
@@ -13,7 +16,14 @@ from capacity.reports.statements.closing import close_month
 from tests.accounts.fixtures import make_user
 
 # Only administrators may learn these.
-PRIVATE = ("private-user", "private-token", "private-group", "private-kubeconfig")
+PRIVATE = (
+    "private-user",
+    "private-token",
+    "private-group",
+    "private-kubeconfig",
+    "private-hook",
+    "private-rule",
+)
 
 
 def add_records(world):
@@ -40,4 +50,10 @@ def add_records(world):
         billing.Invoice(cluster=cluster, month=world.closed_month, amount=Decimal("98765.43")),
     ):
         entry_save(entry, actor=OPERATOR)
+    hook = Destination.objects.create(name="private-hook", kind="webhook", address="http://127.0.0.1:9/")
+    for name in ("rival-alpha", "shop"):
+        budget = {"kind": "budget", "cluster": cluster, "namespace": name, "threshold": 0}
+        save_rule(OPERATOR, Rule(), name=f"private-rule-{name}", destinations=[hook], **budget)
+    save_rule(OPERATOR, Rule(), name="private-rule", kind="quota", threshold=1)
+    evaluate_due()
     close_month(world.closed_month, actor=OPERATOR, acknowledge=("gaps", "estimates", "unpriced"))

@@ -52,6 +52,10 @@ RECORDS = {
     "quota-tags": "billing.QuotaTag",
     "pool-budgets": "billing.PoolBudget",
     "invoices": "billing.Invoice",
+    "rules": "alerts.Rule",
+    "alert-rules": "alerts.Rule",
+    "destinations": "alerts.Destination",
+    "alert-destinations": "alerts.Destination",
 }
 
 

@@ -21,6 +21,7 @@ from capacity.reports.plans.setting import default_cluster, setting_for
 from capacity.reports.plans.suggestions import examples_for, suggestions_for
 from capacity.web.plans.figures import figures_for
 from capacity.web.plans.forms import PlannerForm
+from capacity.web.usage import use_against_budget
 
 TITLES = {
     "pool": "Pooled CPU limits",
@@ -79,7 +80,7 @@ def _own_options(planner: str) -> set[str]:
 def _standing(planner: str, view: ClusterView) -> dict[str, Any]:
     """What the page lists whether or not a question was asked."""
     if planner == "pool":
-        return {"pooled": pooled_namespaces(view)}
+        return {"pooled": [(each, use_against_budget(view, each)) for each in pooled_namespaces(view)]}
     if planner == "sizes":
         cluster = {"cluster": view.cluster.name}
         return {"saved": [(check, urlencode(cluster | check.options)) for check in saved_checks(view)]}

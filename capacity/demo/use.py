@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from capacity.accounting.resources import CPU, MEMORY, total
 from capacity.accounting.tally import HOLDING
+from capacity.demo.blueprint import Blueprint
 from capacity.history.models import Cluster
 from capacity.history.read import ClusterView
 from capacity.history.tallies import tally_spans
@@ -16,8 +17,9 @@ _STEP = 1500  # sparser than real samples, so that the demo is ready sooner
 _DAY = 86400
 
 
-def measure(cluster: Cluster) -> None:
-    """Each workload follows the day, up to a share of its requests. One in twelve is oversized."""
+def measure(cluster: Cluster, blueprint: Blueprint) -> None:
+    """Each workload's use follows the day, around the share of its requests that its story gives it."""
+    busy = {(tenant.name, app.name): app.busy for tenant in blueprint.tenants for app in tenant.apps}
     view = ClusterView(cluster)
     instants = range(view.at, max(view.at - 7 * _DAY, cluster.first_snapshot or 0), -_STEP)
     samples: dict[int, dict[str, dict[str, Reading]]] = {at: defaultdict(dict) for at in instants}
@@ -26,11 +28,11 @@ def measure(cluster: Cluster) -> None:
         requests = {name: tally.requests.get(name, 0) - tally.overhead.get(name, 0) for name in MEASURED}
         surplus = {name: tally.init_surplus.get(name, 0) for name in MEASURED}
         seed = zlib.crc32(f"{namespace}/{workload}".encode())
-        share = 0.25 if seed % 12 == 0 else 0.65 + seed % 30 / 100
+        share = busy.get((namespace, workload.partition("/")[2]), 0.6)
         cpu, memory = (share * (requests[name] - surplus[name]) for name in MEASURED)
         for at in instants:
             load = math.sin(math.pi * (at + seed % 7200) / _DAY) ** 2 * (0.9 + (at ^ seed) % 11 / 100)
-            used = {CPU: int(cpu * (0.35 + 0.65 * load)), MEMORY: int(memory * (0.85 + 0.15 * load))}
+            used = {CPU: int(cpu * (0.7 + 0.6 * load)), MEMORY: int(memory * (0.95 + 0.1 * load))}
             samples[at][namespace][workload] = Reading(tally.pods, used, requests, surplus)
     for sample in samples.values():
         for readings in sample.values():

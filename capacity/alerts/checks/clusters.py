@@ -1,0 +1,103 @@
+"""Checks of a cluster as a whole."""
+
+import time
+from decimal import Decimal
+
+from django.conf import settings
+
+from capacity.accounting.objects import Node
+from capacity.alerts.checks.verdict import Breach, Undecided, Verdicts, clusters_of, page, views_of
+from capacity.alerts.models import Rule
+from capacity.history.models import Cluster, Stretch
+from capacity.history.nodes.models import LatestReport
+from capacity.history.read import ClusterView
+from capacity.history.times import format_time
+from capacity.reports.instant import is_stale
+from capacity.reports.plans.saved import saved_checks
+from capacity.reports.readable import count
+
+_LEAVING = (
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/disrupted",
+    "node.cloudprovider.kubernetes.io/shutdown",
+)
+_UNREACHABLE = "node.kubernetes.io/unreachable"
+_NAMED = 10
+
+
+def stale_collection(rule: Rule, threshold: Decimal) -> Verdicts:
+    """It gives no cause, because an error can name any namespace and every tenant sees this alert."""
+    interval = settings.ULLAGE_SNAPSHOT_INTERVAL
+    for cluster in clusters_of(rule):
+        last = cluster.last_success
+        silence = time.time() - last if last else cluster.failures * interval
+        if cluster.state == Cluster.State.IMPORTED or silence <= max(int(threshold * 60), 2 * interval):
+            continue
+        if cluster.state == Cluster.State.PAUSED:
+            yield Undecided(str(cluster.pk))
+            continue
+        since = f"Its last snapshot was at {format_time(last)}." if last else "It has never had a snapshot."
+        yield Breach(
+            key=str(cluster.pk),
+            cluster=cluster,
+            title=f"Collection from {cluster.name} is stale",
+            detail=f"{since} The status page has the cause.",
+            path=page("status"),
+        )
+
+
+def lost_agents(rule: Rule, threshold: Decimal) -> Verdicts:
+    """One alert for a cluster: what silences one agent often silences thousands."""
+    grace = int(threshold * 60)
+    for view in views_of(rule):
+        cluster = view.cluster
+        if not (silent := _silent_nodes(view, grace)):
+            continue
+        lost = [node.name for node in silent if _is_up(node)]
+        # Nodes may have left unseen, and agents cannot report to an Ullage that is down.
+        outages = cluster.stretches.filter(coverage=Stretch.Coverage.MISSED, end__gt=view.at - grace)
+        if not lost or is_stale(cluster) or outages.exists():
+            yield Undecided(str(cluster.pk))
+            continue
+        more = f" and {len(lost) - _NAMED:,} more" if len(lost) > _NAMED else ""
+        yield Breach(
+            key=str(cluster.pk),
+            cluster=cluster,
+            title=f"Node agents in {cluster.name} have stopped reporting",
+            detail=f"No report from {count(len(lost), 'node')}: {', '.join(lost[:_NAMED])}{more}. "
+            "Pinned CPUs there are inferred meanwhile.",
+            path=page("cpus", cluster=cluster.name),
+        )
+
+
+def _silent_nodes(view: ClusterView, grace: int) -> list[Node]:
+    """A node that never had an agent has not lost one."""
+    reports = LatestReport.objects.filter(cluster=view.cluster, is_posted=True, heard__lt=time.time() - grace)
+    silent = set(reports.values_list("node", flat=True))
+    return [
+        node
+        for node in (view.objects("Node", Node) if silent else ())
+        if node.name in silent
+        and (node.created or 0) <= view.at - grace
+        and not any(taint.key in _LEAVING for taint in node.taints)
+    ]
+
+
+def _is_up(node: Node) -> bool:
+    """A machine that is down may be on its way out, and says nothing about its agent."""
+    return node.ready is not False and all(taint.key != _UNREACHABLE for taint in node.taints)
+
+
+def saved_sizes(rule: Rule, threshold: Decimal) -> Verdicts:
+    for view in views_of(rule):
+        for check in saved_checks(view):
+            if check.fits is None:
+                yield Undecided(str(check.id))
+            elif not check.fits:
+                yield Breach(
+                    key=str(check.id),
+                    cluster=view.cluster,
+                    title=f"The pod sizes saved as {check.name} no longer fit {check.cluster}",
+                    detail=" ".join(check.warnings),
+                    path=page("plans", "sizes", cluster=check.cluster),
+                )

@@ -1,0 +1,93 @@
+"""One alert for a quota, however many of its keys are at fault."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import groupby
+
+from capacity.accounting.objects import Quota
+from capacity.accounting.resources import from_milli
+from capacity.alerts.checks.verdict import Breach, Undecided, Verdicts, page, views_of
+from capacity.alerts.models import Rule
+from capacity.history.read import ClusterView
+from capacity.reports.forecasts import forecasts_of
+from capacity.reports.quotas import Limit, limits_of
+from capacity.reports.readable import amount, count, listing, percent
+from capacity.reports.shortfalls import shortfalls
+
+# So that a figure which hovers at the threshold is one alert.
+_FILL_MARGIN = Decimal("0.98")
+_DAYS_MARGIN = 1.25
+_ROOMY = Decimal("0.5")  # below this fill, a quota without a trend is well
+
+
+def quota_fill(rule: Rule, threshold: Decimal) -> Verdicts:
+    """A refusal counts too: a pod of 600m is refused by a quota of 1 that is only 60% full."""
+    level = threshold / 100
+    for view in views_of(rule):
+        refusals = shortfalls(view)
+        for quota, limits in _by_quota(limits_of(view, view.widened())):
+            faults = [_fill(each) for each in limits if (each.fill or 0) >= level]
+            refused = sorted(
+                workload
+                for (namespace, workload), each in refusals.items()
+                if f"exceeded quota: {quota.name}," in each.message and namespace in limits[0].namespaces
+            )
+            if refused:
+                faults.append(f"It refuses pods of {listing(refused[:5])}.")
+            if faults:
+                yield _breach(
+                    view, quota, "is refusing pods" if refused else "is at or near its limit", faults
+                )
+            elif any(each.best_used is None or (each.fill or 0) >= level * _FILL_MARGIN for each in limits):
+                yield Undecided(_key(view, quota))
+
+
+def quota_forecast(rule: Rule, threshold: Decimal) -> Verdicts:
+    days = float(threshold)
+    for view in views_of(rule):
+        every = limits_of(view, view.widened())
+        known = [each for each in every if each.fill is not None]
+        outlooks = dict(zip(map(id, known), forecasts_of(view.widened(), known), strict=True))
+        for quota, limits in _by_quota(every):
+            faults, is_unsure = [], any(each.best_used is None for each in limits)
+            for limit in (each for each in limits if id(each) in outlooks):
+                outlook = outlooks[id(limit)]
+                left = outlook.days_left if outlook.outlook == "running-out" else None
+                if left is not None and left <= days:
+                    when = count(max(round(left), 1), "day")
+                    faults.append(f"{_fill(limit)} At its present trend it is full in about {when}.")
+                # A quota that has run out has not recovered, nor has one whose trend can no longer be told.
+                is_unsure |= outlook.outlook == "full" or (left is not None and left <= days * _DAYS_MARGIN)
+                is_unsure |= outlook.outlook in ("irregular", "too-early") and (limit.fill or 0) >= _ROOMY
+            if faults:
+                yield _breach(view, quota, "is running out", faults)
+            elif is_unsure:
+                yield Undecided(_key(view, quota))
+
+
+def _by_quota(limits: list[Limit]) -> Iterator[tuple[Quota, list[Limit]]]:
+    return ((quota, list(group)) for quota, group in groupby(limits, lambda limit: limit.quota))
+
+
+def _fill(limit: Limit) -> str:
+    used, hard = (amount(from_milli(each), limit.key) for each in (limit.best_used or 0, limit.hard))
+    return f"{limit.key} is at {percent(limit.fill or 0)}: {used} of {hard}."
+
+
+def _key(view: ClusterView, quota: Quota) -> str:
+    return f"{view.cluster.pk}/{quota.namespace}/{quota.name}"
+
+
+def _breach(view: ClusterView, quota: Quota, state: str, faults: list[str]) -> Breach:
+    cluster = view.cluster.name
+    place = f"{cluster}/{quota.namespace}" if quota.namespace else cluster
+    return Breach(
+        key=_key(view, quota),
+        cluster=view.cluster,
+        namespace=quota.namespace,
+        title=f"Quota {quota.name} in {place} {state}",
+        detail=" ".join(faults),
+        path=page("namespaces", cluster, quota.namespace)
+        if quota.namespace
+        else page("quotas", cluster=cluster),
+    )

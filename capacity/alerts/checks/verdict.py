@@ -1,0 +1,46 @@
+"""What a check says about a rule's subjects."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import quote, urlencode
+
+from capacity.alerts.models import Rule
+from capacity.history.models import Cluster
+from capacity.history.read import ClusterView
+
+
+@dataclass(frozen=True, kw_only=True)
+class Breach:
+    key: str
+    title: str
+    detail: str
+    path: str
+    cluster: Cluster | None = None
+    namespace: str = ""
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """Unknown, or too near the threshold to call: an alert neither fires nor recovers."""
+
+    key: str
+
+
+# A subject with no verdict is well.
+Verdicts = Iterator[Breach | Undecided]
+
+
+def clusters_of(rule: Rule) -> list[Cluster]:
+    clusters = Cluster.objects.defer("cursors").exclude(state=Cluster.State.REMOVED)
+    return list(clusters.filter(pk=rule.cluster_id) if rule.cluster_id else clusters)
+
+
+def views_of(rule: Rule) -> list[ClusterView]:
+    """At the last snapshot, however old: while collection fails, the verdicts stay as they were."""
+    views = (ClusterView(cluster) for cluster in clusters_of(rule) if cluster.last_snapshot is not None)
+    return [view.narrowed(rule.namespace or None) for view in views]
+
+
+def page(*parts: str, **params: str) -> str:
+    query = urlencode({name: value for name, value in params.items() if value})
+    return f"/{'/'.join(quote(part, safe='') for part in parts)}/{'?' * bool(query)}{query}"

@@ -1,0 +1,17 @@
+from capacity.errors import UllageError
+
+
+class AlertError(UllageError):
+    """Its message never holds a destination's URL."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class Undelivered(AlertError):
+    status = 409  # for the API
+
+
+class Rejected(Undelivered):
+    """The receiver is there, and does not want this one message."""

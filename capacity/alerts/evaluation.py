@@ -1,0 +1,94 @@
+"""Turns verdicts into alerts. A change of state and its messages are stored together or not at all."""
+
+import logging
+import time
+from decimal import Decimal
+
+from django.conf import settings
+from django.db.models import Q
+
+from capacity.alerts import outbox
+from capacity.alerts.checks import CHECKS
+from capacity.alerts.checks.verdict import Breach, Undecided
+from capacity.alerts.models import Alert, Delivery, Rule
+from capacity.errors import UllageError
+from capacity.history.database import consistent_read
+from capacity.history.lease import attended_transaction
+from capacity.history.models import Cluster
+
+log = logging.getLogger(__name__)
+
+LEASE_SECONDS = 300
+KEPT_SECONDS = 90 * 86400
+_LONGEST_INTERVAL = 60  # staleness is noticed even where snapshots are far apart
+
+
+def evaluate_due() -> None:
+    now = int(time.time())
+    # The second kind was scheduled before the clock stepped back.
+    due = list(Rule.objects.filter(Q(due__lte=now) | Q(due__gt=now + 3600), enabled=True))
+    for rule in due:
+        evaluate(rule)
+    if due:
+        Alert.objects.filter(ended__lt=now - KEPT_SECONDS).delete()
+        done = (Delivery.State.SENT, Delivery.State.ABANDONED)
+        Delivery.objects.filter(state__in=done, created__lt=now - KEPT_SECONDS).delete()
+
+
+def evaluate(rule: Rule) -> None:
+    """Does nothing if the rule was evaluated or edited since it was read."""
+    turn, check = rule.turn + 1, CHECKS[rule.kind]
+    if not Rule.objects.filter(id=rule.id, turn=rule.turn).update(
+        turn=turn, due=int(time.time()) + LEASE_SECONDS
+    ):
+        return
+    verdicts, problem = [], ""
+    try:
+        with consistent_read():
+            verdicts = list(check.run(rule, rule.threshold or Decimal(0)))
+    except UllageError as error:
+        problem = str(error)
+    except Exception as error:
+        problem = f"An unexpected {type(error).__name__} stopped it. The log has the details."
+        log.exception("Alert rule %s could not be evaluated", rule.name)
+    now, pause = int(time.time()), check.snapshots * min(settings.ULLAGE_SNAPSHOT_INTERVAL, _LONGEST_INTERVAL)
+    with attended_transaction():
+        # The update locks the rule, and finds nothing if a later evaluation has overtaken this one.
+        ours = Rule.objects.filter(id=rule.id, turn=turn)
+        if ours.update(due=now + pause, evaluated=now, problem=problem) and not problem:
+            _apply(rule, verdicts, now)
+
+
+def resolve(alert: Alert, why: str) -> None:
+    alert.ended, alert.ending = int(time.time()), why
+    alert.save(update_fields=["ended", "ending"])
+    outbox.post(alert, alert.told.all())
+
+
+def _apply(rule: Rule, verdicts: list[Breach | Undecided], now: int) -> None:
+    found = rule.alerts.filter(ended=None).select_related("cluster", "team").prefetch_related("told")
+    firing = {alert.key: alert for alert in found.defer("cluster__cursors")}
+    destinations = list(rule.destinations.all())
+    for verdict in verdicts:
+        alert = firing.pop(verdict.key, None)
+        if isinstance(verdict, Breach):
+            alert = _describe(alert or _new(rule, verdict, now), verdict, now)
+        if alert and (untold := [each for each in destinations if each not in alert.told.all()]):
+            alert.told.add(*untold)
+            outbox.post(alert, untold)
+    for alert in firing.values():
+        is_removed = alert.cluster and alert.cluster.state == Cluster.State.REMOVED
+        resolve(alert, "Its cluster was removed." if is_removed else "This no longer holds.")
+
+
+def _new(rule: Rule, breach: Breach, now: int) -> Alert:
+    place = {"cluster": breach.cluster, "namespace": breach.namespace, "team": rule.team}
+    return Alert(rule=rule, rule_name=rule.name, kind=rule.kind, key=breach.key, started=now, **place)
+
+
+def _describe(alert: Alert, breach: Breach, now: int) -> Alert:
+    """The page follows the figures. Destinations are not told again."""
+    if (alert.title, alert.detail, alert.path) != (breach.title, breach.detail, breach.path):
+        alert.title, alert.detail, alert.path, alert.described = breach.title, breach.detail, breach.path, now
+        alert.save()
+    return alert
