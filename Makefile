@@ -42,7 +42,7 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Ullage needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-.venv/.product: pyproject.toml | $(BIN)/pip
+.venv/.product: pyproject.toml .ci/constraints.txt | $(BIN)/pip
 	@echo "Installing Ullage into .venv"
 	$(INSTALL) --constraint .ci/constraints.txt --editable .
 	@touch $@

@@ -59,6 +59,7 @@ services:
 
   postgres:
     image: postgres:17
+    shm_size: 256mb # parallel queries outgrow the default of 64 MB
     restart: unless-stopped
     environment:
       POSTGRES_USER: ullage

@@ -11,7 +11,7 @@ image:
 url: ""
 timeZone: UTC
 env: {} # any other ULLAGE_* setting
-envSecret: "" # a Secret with more of them, such as ULLAGE_OIDC_CLIENT_SECRET
+envSecret: "" # a Secret with more of them, such as ULLAGE_OIDC_CLIENT_SECRET; the three above win
 
 # The name of the cluster that Ullage runs in. Empty reads only remote ones, and grants nothing here.
 cluster: in-cluster

@@ -18,9 +18,14 @@ labels:
   app.kubernetes.io/managed-by: {{ (index . 0).Release.Service }}
 {{- end }}
 
+{{/* Helm would write a number of seven digits from a values file with an exponent. */}}
+{{- define "ullage.text" -}}
+{{ ternary (toJson .) (toString .) (kindIs "float64" .) }}
+{{- end }}
+
 {{- define "ullage.image" -}}
 {{- with .Values.image -}}
-image: "{{ with .registry }}{{ . }}/{{ end }}{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
+image: "{{ with .registry }}{{ . }}/{{ end }}{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ include "ullage.text" (.tag | default $.Chart.AppVersion) }}{{ end }}"
 imagePullPolicy: {{ .pullPolicy }}
 {{- end }}
 {{- end }}
@@ -46,7 +51,7 @@ securityContext:
   {{- include "ullage.confined" . | nindent 2 }}
 env:
   {{- range $name, $value := merge (dict) .Values.env (dict "ULLAGE_URL" .Values.url "ULLAGE_TIME_ZONE" .Values.timeZone) }}
-  - { name: {{ $name }}, value: {{ toString $value | quote }} }
+  - { name: {{ $name }}, value: {{ include "ullage.text" $value | quote }} }
   {{- end }}
   {{- if .Values.celery.enabled }}
   {{- range list "ULLAGE_DATABASE_URL" "ULLAGE_REDIS_URL" "ULLAGE_SECRET_KEY" }}

@@ -53,7 +53,14 @@ spec:
             {{- end }}
           volumeMounts:
             - { name: token, mountPath: /etc/ullage/agent, readOnly: true }
-            - { name: kubelet, mountPath: /kubelet{{ if not $agent.checkpoint }}/pod-resources{{ end }}, readOnly: true }
+            - name: kubelet
+              readOnly: true
+              {{- if $agent.checkpoint }}
+              mountPath: /kubelet
+              mountPropagation: HostToContainer # or the agent would keep other pods' volumes mounted
+              {{- else }}
+              mountPath: /kubelet/pod-resources
+              {{- end }}
       volumes:
         - { name: token, secret: { secretName: {{ $agent.tokenSecret | quote }} } }
         # A folder, because a restarted kubelet makes a new socket.

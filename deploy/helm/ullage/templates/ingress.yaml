@@ -28,7 +28,7 @@ metadata:
   {{- include "ullage.metadata" (list . "web" "") | nindent 2 }}
 spec:
   host: {{ required "a Route needs `url`, such as https://ullage.apps.example.com" $url.hostname | quote }}
-  {{- with $url.path }}
+  {{- with trimSuffix "/" $url.path }}
   path: {{ . | quote }}
   {{- end }}
   to: { kind: Service, name: {{ include "ullage.name" . }} }
