@@ -6,7 +6,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from capacity.cli.output import UsageError, progress, say, write_chunks
+from capacity.cli.output import UsageError, progress, say, warn, write_chunks
+from capacity.history.models import Cluster
 from capacity.operations.backup.write import backup_chunks
 from capacity.site.environment import data_dir
 
@@ -21,6 +22,8 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("a backup is not for a terminal: redirect it, or name a file")
     if path and settings.ULLAGE_EMBEDDED and path.resolve() in data_dir().resolve().glob("ullage.sqlite3*"):
         raise UsageError(f"{path} is the database itself: name another file")
+    if not Cluster.objects.exists():
+        warn("This database holds no cluster. Check ULLAGE_DATA_DIR and ULLAGE_DATABASE_URL.")
     with progress("Writing the backup"):
         write_chunks(backup_chunks(), path, mode=0o600)  # it holds password hashes and costs
     if path:

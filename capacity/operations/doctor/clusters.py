@@ -143,7 +143,7 @@ def _agents(cluster: Cluster) -> Iterator[Check]:
     silent = sorted(nodes.difference(view.object_spans(NODE_CPUS).values_list("name", flat=True)))
     if nodes and not silent:
         yield Check("agents", "ok", f"All {len(nodes)} nodes report.")
-    elif silent:
+    elif silent and is_connected(cluster):
         yield Check(
             "agents",
             "warning",
