@@ -67,6 +67,7 @@ class Listing(Struct, kw_only=True):
     is_complete: bool = True
     namespaces: frozenset[str] | None = None  # None for all
     unreadable: set[str] = set()  # UIDs of malformed objects, which keep their stored state
+    made_up: set[str] = set()  # UIDs that were derived from names, so a later object may have the same
 
 
 class Notice(Struct, frozen=True, omit_defaults=True):

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.db.models import QuerySet
+from msgspec.structs import replace
 
-from capacity.accounting.snapshot import Gone, Item, Listing
-from capacity.history.database import BATCH
+from capacity.accounting.snapshot import POD, Gone, Item, Listing
+from capacity.history import stored
+from capacity.history.database import BATCH, batches
+from capacity.history.models import Cluster, ObjectSpan, PodSpan
 
 
 def mentioned(listing: Listing) -> Iterator[tuple[Item, Gone | None]]:
@@ -29,3 +32,24 @@ def absent_ids(open_spans: QuerySet[Any], listing: Listing) -> list[int]:
         for key, uid, namespace in open_spans.values_list("id", "uid", "namespace").iterator(BATCH)
         if uid not in present and (covered is None or not namespace or namespace in covered)
     ]
+
+
+def in_turn(cluster: Cluster, listing: Listing) -> list[Listing]:
+    """The listings to write. Where a UID has passed to a newer object, the first ends the older one."""
+    succeeded = set(_succeeded(cluster, listing)) if listing.made_up else None
+    if not succeeded:
+        return [listing]
+    staying = {item.uid for item, _ in mentioned(listing)} - succeeded
+    return [replace(listing, items=[], gone=[], unreadable=listing.unreadable | staying), listing]
+
+
+def _succeeded(cluster: Cluster, listing: Listing) -> Iterator[str]:
+    born = {item.uid: item.created for item in listing.items if item.created and item.uid in listing.made_up}
+    is_pod = listing.kind == POD
+    spans = PodSpan.objects.all() if is_pod else ObjectSpan.objects.filter(kind=listing.kind)
+    open_spans: QuerySet[Any] = spans.filter(cluster=cluster).current()
+    for uids in batches(born):
+        for uid, value in open_spans.filter(uid__in=uids).values_list("uid", "created" if is_pod else "data"):
+            created = value if is_pod else stored.decode_object(listing.kind, value).created
+            if created is not None and created < born[uid]:
+                yield uid

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import cast
 
+from django.db.models import Q
+
 from capacity.accounting.objects import Workload
 from capacity.accounting.pods import Owner, Pod
 from capacity.accounting.snapshot import Snapshot
@@ -30,17 +32,20 @@ class Workloads:
     def load(self, pods: Sequence[Pod]) -> None:
         """Reads the stored owners of these pods that the snapshot does not hold."""
         for kind in _INTERMEDIATE:
-            uids = {
-                pod.owner.uid
+            owners = {
+                pod.owner
                 for pod in pods
                 if pod.owner
                 and pod.owner.kind == kind
                 and (pod.namespace, kind, pod.owner.name) not in self._parents
             }
-            spans = ObjectSpan.objects.filter(cluster=self.cluster, kind=kind, uid__in=uids).current()
+            wanted = Q(uid__in={owner.uid for owner in owners})
+            if names := {owner.name for owner in owners if not owner.uid}:  # only in handwritten files
+                wanted |= Q(name__in=names)
+            spans = ObjectSpan.objects.filter(wanted, cluster=self.cluster, kind=kind).current()
             for data in spans.values_list("data", flat=True):
                 item = cast(Workload, stored.decode_object(kind, data))
-                self._parents[item.namespace, kind, item.name] = item.owner
+                self._parents.setdefault((item.namespace, kind, item.name), item.owner)
 
     def name(self, pod: Pod, before: str | None) -> str:
         """`Kind/name`. `before` is the pod's stored workload, which stands while its owner is unknown."""

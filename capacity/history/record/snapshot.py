@@ -13,6 +13,7 @@ from capacity.history.models import Cluster
 from capacity.history.node_reports import join_reports
 from capacity.history.record.coverage import extend_sights, extend_stretches
 from capacity.history.record.interning import Interner
+from capacity.history.record.listings import in_turn
 from capacity.history.record.objects import ObjectWriter
 from capacity.history.record.oddities import oddities
 from capacity.history.record.owners import Workloads
@@ -72,7 +73,8 @@ def _write(cluster: Cluster, snapshot: Snapshot) -> Recorded:
     objects = ObjectWriter(cluster, window, sums)
     # Pods come first, while the stored owners of those that are gone can still be found.
     for listing in sorted(snapshot.listings, key=lambda listing: listing.kind != POD):
-        (pods if listing.kind == POD else objects).write(listing)
+        for part in in_turn(cluster, listing):
+            (pods if listing.kind == POD else objects).write(part)
     extend_sights(cluster, snapshot)
 
     joined = join_reports(cluster, snapshot, pods.touched_nodes)

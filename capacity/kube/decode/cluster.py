@@ -41,12 +41,16 @@ class WireNode(Wire, frozen=True):
 
 def parse_node(node: WireNode, pool: Pool) -> Node:
     spec, status = node.spec, node.status
-    allocatable = status.capacity if status.allocatable is None else status.allocatable  # the API's default
+    capacity = amounts(status.capacity, "status.capacity")
+    # The API's default.
+    allocatable = (
+        capacity if status.allocatable is None else amounts(status.allocatable, "status.allocatable")
+    )
     return Node(
         **identity("Node", node.metadata, pool),
         labels=pool.mapping(node.metadata.labels, "metadata.labels"),
-        capacity=to_units(amounts(status.capacity, "status.capacity")),
-        allocatable=to_units(amounts(allocatable, "status.allocatable")),
+        capacity=to_units(allocatable | capacity),  # a node has at least what it offers
+        allocatable=to_units(allocatable),
         taints=tuple(
             Taint(*(checked(part, "spec.taints", MAX_KEY) for part in (each.key, each.effect, each.value)))
             for each in spec.taints

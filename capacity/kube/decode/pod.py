@@ -3,7 +3,7 @@
 import msgspec
 
 from capacity.accounting.pods import FINISHED_PHASES, Pod
-from capacity.kube.decode.shapes import Shapes, Spec, Status
+from capacity.kube.decode.shapes import Shapes, Spec, State, Status
 from capacity.kube.decode.values import MAX_COUNT, MAX_MESSAGE, FieldError, Pool, checked, message, seconds
 from capacity.kube.decode.wire import Condition, Metadata, Wire, identity, owner_of
 
@@ -37,7 +37,10 @@ def parse_pod(pod: WirePod, pool: Pool, shapes: Shapes) -> Pod:
     for condition in status.conditions:
         if condition.type == "PodScheduled":
             scheduling = condition
-    scheduled = scheduling.last_transition_time if scheduling and scheduling.status == "True" else None
+    bound = scheduling.last_transition_time if scheduling and scheduling.status == "True" else None
+    scheduled = seconds(bound, "status.conditions[PodScheduled].lastTransitionTime")
+    if scheduled is None and known_as["created"] is None and spec.node_name:
+        scheduled = _started(status)
     reason, text = _waiting(status, scheduling) if phase == "Pending" else ("", "")
     kept = {key: value for key, value in metadata.annotations.items() if key.startswith(KEPT_ANNOTATIONS)}
     return Pod(
@@ -50,7 +53,7 @@ def parse_pod(pod: WirePod, pool: Pool, shapes: Shapes) -> Pod:
         owner=owner_of(metadata, pool),
         is_static=MIRROR_ANNOTATION in kept,
         claims=_claims(spec, known_as["name"]),
-        scheduled=seconds(scheduled, "status.conditions[PodScheduled].lastTransitionTime"),
+        scheduled=scheduled,
         finished=_finished(status) if phase in FINISHED_PHASES else None,
         deletion=seconds(metadata.deletion_timestamp, "metadata.deletionTimestamp", is_deadline=True),
         deletion_grace=_grace(metadata.deletion_grace_period_seconds),
@@ -69,11 +72,24 @@ def _claims(spec: Spec, pod_name: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names)) if names else ()
 
 
+def _states(status: Status) -> list[State]:
+    """The previous ones too: a pod that fails between two restarts has its last run only there."""
+    statuses = status.init_container_statuses + status.container_statuses
+    return [state for each in statuses for state in (each.state, each.last_state)]
+
+
+def _started(status: Status) -> int | None:
+    """The earliest sign of life, for a pod that was written down without the usual times."""
+    runs = [state.running or state.terminated for state in _states(status)]
+    times = [seconds(run.started_at, "status.containerStatuses[].state.*.startedAt") for run in runs if run]
+    return min(filter(None, [seconds(status.start_time, "status.startTime"), *times]), default=None)
+
+
 def _finished(status: Status) -> int | None:
     times = (
-        seconds(each.state.terminated.finished_at, "status.containerStatuses[].state.terminated.finishedAt")
-        for each in status.init_container_statuses + status.container_statuses
-        if each.state.terminated
+        seconds(state.terminated.finished_at, "status.containerStatuses[].state.terminated.finishedAt")
+        for state in _states(status)
+        if state.terminated
     )
     return max(filter(None, times), default=None)
 

@@ -27,6 +27,7 @@ class QuotaSpec(Wire, frozen=True):
 
 
 class QuotaStatus(Wire, frozen=True):
+    hard: Strings = {}
     used: Strings = {}
 
 
@@ -39,7 +40,7 @@ class WireQuota(Wire, frozen=True):
 def parse_quota(quota: WireQuota, pool: Pool) -> Quota:
     return Quota(
         **identity("ResourceQuota", quota.metadata, pool),
-        hard=amounts(quota.spec.hard, "spec.hard"),
+        hard=amounts(quota.spec.hard, "spec.hard") or amounts(quota.status.hard, "status.hard"),
         reported_used=amounts(quota.status.used, "status.used"),
         scopes=quota.spec.parse_scopes(),
     )
@@ -81,7 +82,7 @@ def parse_cluster_quota(quota: WireClusterQuota, pool: Pool) -> Quota:
     pairs = [Expression(key, "In", (value,)) for key, value in sorted(labels.match_labels.items())]
     return Quota(
         **identity("ClusterResourceQuota", quota.metadata, pool),
-        hard=amounts(spec.quota.hard, "spec.quota.hard"),
+        hard=amounts(spec.quota.hard, "spec.quota.hard") or amounts(status.total.hard, "status.total.hard"),
         reported_used=amounts(status.total.used, "status.total.used"),
         scopes=spec.quota.parse_scopes(),
         selector=NamespaceSelector(

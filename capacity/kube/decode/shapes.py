@@ -85,13 +85,15 @@ class Waiting(Wire, frozen=True):
     message: str = ""
 
 
-class Terminated(Wire, frozen=True):
+class Run(Wire, frozen=True):
+    started_at: datetime | None = None
     finished_at: datetime | None = None
 
 
 class State(Wire, frozen=True):
     waiting: Waiting | None = None
-    terminated: Terminated | None = None
+    running: Run | None = None
+    terminated: Run | None = None
 
 
 class ContainerStatus(Wire, frozen=True):
@@ -99,10 +101,12 @@ class ContainerStatus(Wire, frozen=True):
     resources: Resources | None = None
     allocated_resources: Strings | None = None
     state: State = State()
+    last_state: State = State()
 
 
 class Status(Wire, frozen=True):
     phase: str = ""
+    start_time: datetime | None = None
     qos_class: str = ""
     resize: str = ""
     conditions: tuple[Condition, ...] = ()

@@ -9,6 +9,7 @@ import uuid
 from datetime import datetime
 from typing import TypedDict
 
+import msgspec
 from msgspec import Struct
 
 from capacity.accounting import objects
@@ -46,6 +47,8 @@ class Metadata(Wire, frozen=True):
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
     deletion_grace_period_seconds: int | None = None
+    # Read as it stands, such an object would lose its node, init containers and owner without a word.
+    in_snake_case: str = msgspec.field(default="", name="creation_timestamp")
 
 
 class Resources(Wire, frozen=True):
@@ -103,6 +106,11 @@ def made_up_uid(kind: str, namespace: str, name: str) -> str:
 
 
 def identity(kind: str, metadata: Metadata, pool: Pool) -> Identity:
+    if metadata.in_snake_case:
+        raise FieldError(
+            "metadata.creation_timestamp",
+            "is the Python client's spelling, not the API's; save objects with `sanitize_for_serialization`",
+        )
     name = checked(metadata.name or metadata.generate_name, "metadata.name")
     if not name:
         raise FieldError("metadata.name", "is missing")

@@ -62,6 +62,7 @@ class Gathered:
                     is_complete=covers_all or kind in self._written_kinds,
                     namespaces=None if is_everywhere else frozenset(self.namespaces),
                     unreadable=self._unreadable[kind].difference(item.uid for item in items),
+                    made_up={item.uid for item in items if not has_real_uid(kind, item)},
                 )
             )
         return listings
@@ -79,7 +80,8 @@ class Gathered:
 
 
 def has_real_uid(kind: str, item: Item) -> bool:
-    return item.uid != made_up_uid(kind, item.namespace, item.name)
+    # The version digit of the UUID settles nearly all, and costs less than the hash.
+    return item.uid[14:15] != "5" or item.uid != made_up_uid(kind, item.namespace, item.name)
 
 
 def _recency(item: Item, revision: int) -> tuple[int, int]:

@@ -54,7 +54,7 @@ CASES = {
         ),
         {
             "namespace": "",
-            "capacity": {"cpu": 4000, "memory": GI},
+            "capacity": {"cpu": 4000, "memory": GI, "nvidia.com/gpu": 2},
             "allocatable": {"cpu": 3920, "nvidia.com/gpu": 2},
             "taints": (Taint("k", "E"),),
             "unschedulable": True,
