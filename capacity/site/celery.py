@@ -5,12 +5,17 @@ import os
 from celery import Celery
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
+from kombu.transport import redis
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity.site.settings")
 if not settings.ULLAGE_REDIS_URL:  # Celery would otherwise try a broker on localhost
     raise ImproperlyConfigured(
         "Celery needs ULLAGE_DATABASE_URL and ULLAGE_REDIS_URL. Without them, `ullage serve` collects."
     )
+
+# Beat sends again whatever is still due, so a task need not be handed back. In kombu 5.7, trying to
+# do so while Redis is down ends the worker.
+redis.QoS.restore_at_shutdown = False
 
 app = Celery("ullage", broker=settings.ULLAGE_REDIS_URL, include=["capacity.collection.tasks"])
 app.conf.update(
