@@ -161,5 +161,9 @@ LAYOUTS = {
         )
     ),
     "overhead": Layout(ordering="-monthly_cost", tabs=_OVERHEAD_TABS),
+    "usage": Layout(
+        ordering="-monthly_cost",
+        tabs=(Tab("By namespace", "usage"), Tab("By workload", "usage", {"group_by": "workload"})),
+    ),
     "daemonsets": Layout(ordering="-monthly_cost", tabs=_OVERHEAD_TABS),
 }

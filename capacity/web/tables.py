@@ -92,7 +92,9 @@ def report_table(
     page = ask_page(report, request.viewer, parse_query(report, params), offset=offset, limit=limit)
     known = {column.name: column for column in page.result.columns or report.columns}
     shown = columns or layout.columns or [column.name for column in known.values() if column.shown]
-    hidden = {*without, "cluster"} if len(page.result.pins) == 1 else without
+    hidden = {*without, "cluster"} if len(page.result.pins) == 1 else {*without}
+    if not any(row.get("workload") for row in page.rows):
+        hidden.add("workload")
     chosen = known if everything else [each for each in shown if each not in hidden]
     builder = _Headings(name, page.rows, Links(request), everything)
     headings = [

@@ -7,6 +7,7 @@ from django.shortcuts import render
 from django.urls import path
 
 from accounts.guards import ViewerRequest
+from capacity.alerts.selectors import visible_alerts
 from capacity.reports.capacity_split import knows_pods
 from capacity.reports.chargeback.glance import month_so_far
 from capacity.web.layouts import LAYOUTS
@@ -49,6 +50,7 @@ def overview(request: ViewerRequest) -> HttpResponse:
         "headline": bars[:2],
         "promises": [bar for bar in bars if bar.figures["promised"] and bar.figures["allocatable"]],
         "nearest": nearest,
+        "firing": 0 if links.at else visible_alerts(request.viewer).filter(ended=None).count(),
         "urls": {name: url(name, **scope) for name in ("pods", "nodes", "capacity")},
         "parts": {name: part_url(request, name) for name in ("findings", "cost")},
     }
