@@ -47,6 +47,8 @@ def test_the_walk_would_notice_a_leak(world):
         f"/api/v1/pods/?format=csv&at={format_time(world.before)}": {"rival-early-0", "5.443"},
         f"/api/v1/chargeback/{period}&format=xlsx": {"rival-beta"},
         "/cpus/prod/shared-1/": {"rival-pinned-0"},
+        "/api/v1/usage/": {"rival-alpha"},
+        "/metrics": {"rival-alpha"},
         "/api/v1/invoices/": {"98765.43"},
         "/tokens/": {"private-user", "private-token"},
     }.items():

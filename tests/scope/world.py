@@ -32,6 +32,8 @@ from capacity.billing.models import OwnershipRule
 from capacity.billing.services import entry_save
 from capacity.history.models import Cluster
 from capacity.history.record import record_snapshot
+from capacity.history.usage.summary import Reading
+from capacity.history.usage.write import record_samples
 
 GIB = 2**30
 DAY = 86_400
@@ -83,6 +85,7 @@ class World:
         )
         record_snapshot(self.cluster, snapshot)
         self.cluster.refresh_from_db()
+        record_samples(self.cluster, {at: _sample(pods)})
 
 
 def pod(namespace, name, cpu, node="shared-1", **fields):
@@ -149,6 +152,20 @@ def _report(at, pods):
     }
     checkpoint = Checkpoint("static", (0, *range(7, 64)), entries)
     return NodeReport("shared-1", at, tuple(listed), Assignment(tuple(range(1, 64))), checkpoint)
+
+
+def _sample(pods):
+    """Each app container uses half the CPU that it asks for."""
+    sample = {}
+    for each in filter(lambda each: each.node, pods):
+        asked, readings = each.shape.containers[-1].requests["cpu"], sample.setdefault(each.namespace, {})
+        for key in (f"{each.owner.kind}/{each.owner.name}", ""):
+            earlier = readings.get(key, Reading(0, {"cpu": 0}, {"cpu": 0}))
+            total = earlier.requests["cpu"] + asked
+            readings[key] = Reading(
+                earlier.pods + 1, {"cpu": total // 2, "memory": GIB}, {"cpu": total, "memory": GIB}
+            )
+    return sample
 
 
 def _objects():
