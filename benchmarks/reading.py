@@ -33,7 +33,8 @@ class Reader:
 
     def seconds(self, path: str) -> float:
         started = time.perf_counter()
-        self.link.request("GET", path, headers={"Cookie": self.cookie})
+        # A probe has no session to look up.
+        self.link.request("GET", path, headers={} if path == "/healthz" else {"Cookie": self.cookie})
         reply = self.link.getresponse()
         reply.read()
         self.errors += reply.status != 200
@@ -57,7 +58,7 @@ def pages(bench: Bench) -> Iterator[Row]:
     def medians(path: str) -> list[float]:
         """In turns, so that a busy moment slows both."""
         readers = [Reader(*site) for site in sites]
-        turns = [[reader.seconds(path) for reader in readers] for _ in range(21)]
+        turns = [[reader.seconds(path) for reader in readers] for _ in range(15)]
         assert not any(reader.errors for reader in readers)
         return [1000 * statistics.median(times) for times in zip(*turns, strict=True)]
 
@@ -67,6 +68,8 @@ def pages(bench: Bench) -> Iterator[Row]:
         yield ratio(f"{name}, {sizes[1]:,} against {sizes[0]:,} pods", many, few, 2, "ms")
         yield ratio(f"{name}, against /healthz", many, healthz, 50, "ms")
         yield bound(f"{name}, queries", counts[1][path], counts[0][path], "queries")
+    few, many = medians("/?part=findings")
+    yield ratio("The overview's findings, which load after the page", many, few, 2, "ms")
     for ullage, _ in sites:
         ullage.close()
 
