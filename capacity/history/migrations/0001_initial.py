@@ -381,7 +381,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="podspan",
             index=models.Index(
-                condition=models.Q(("charged_until__isnull", False)),
+                condition=models.Q(("end__isnull", True), ("charged_until__isnull", False)),
                 fields=["cluster", "charged_until"],
                 name="pod_deleting",
             ),

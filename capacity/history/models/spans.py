@@ -105,7 +105,7 @@ class PodSpan(Span):
             models.Index(fields=["cluster", "namespace", "end"], condition=CLOSED, name="pod_by_namespace"),
             models.Index(
                 fields=["cluster", "charged_until"],
-                condition=Q(charged_until__isnull=False),
+                condition=OPEN & Q(charged_until__isnull=False),
                 name="pod_deleting",
             ),
         ]
