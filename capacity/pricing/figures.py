@@ -2,7 +2,8 @@
 
 from decimal import Decimal
 from operator import add
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from capacity.accounting.resources import CPU, MEMORY, STORAGE
 from capacity.pricing.costs import NODE_COMPONENTS, Costs, Item, add_all
@@ -25,7 +26,7 @@ _HOURS = (CPU, EXCLUSIVE_CPU, MEMORY, ANY_GPU, STORAGE)
 _HOURS_OF_COMPONENT = {"cpu": 0, "surcharge": 1, "memory": 2, "gpu": 3, "storage": 4}
 
 
-class Figures(NamedTuple):
+class Figures(Struct, frozen=True, gc=False):
     amounts: list[int]  # fine, by `COMPONENTS`
     extras: list[int]  # fine, by `EXTRAS`
     seconds: list[int]  # unit-seconds, by `_HOURS`
@@ -61,7 +62,7 @@ def figures_of(costs: Costs, *, detail: bool = False) -> Figures:
     return Figures(amounts, extras, seconds, estimated, items)
 
 
-class Heading(NamedTuple):
+class Heading(Struct, frozen=True, gc=False):
     group: str
     keys: dict[str, str]
     cluster: str | None

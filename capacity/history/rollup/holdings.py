@@ -3,7 +3,9 @@
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from capacity.accounting.consumption import Meters, chargeable, container_meters, pod_meters
 from capacity.accounting.exclusive import Pinning
@@ -33,7 +35,7 @@ class Profile:
         return container_meters(*self._source)
 
 
-class Holding(NamedTuple):
+class Holding(Struct, frozen=True, gc=False):
     profile: Profile
     start: int  # cut to the stretch
     end: int
@@ -41,7 +43,7 @@ class Holding(NamedTuple):
     node: str
 
 
-class Identity(NamedTuple):
+class Identity(Struct, frozen=True, gc=False):
     workload: str
     name: str
     uid: str
@@ -62,7 +64,8 @@ def pod_holdings(
         if with_labels:
             wanted = LabelSet.objects.filter(id__in={row[-1] for _, row in chunk})
             labels = dict(wanted.values_list("id", "labels"))
-        for holding, (*_, workload, name, uid, claims, label_set) in chunk:
+        for holding, row in chunk:
+            workload, name, uid, claims, label_set = row[len(_FIGURES) :]
             yield holding, Identity(workload, name, uid, decode_claims(claims), labels.get(label_set, {}))
 
 

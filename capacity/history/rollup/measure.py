@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
+from msgspec.structs import astuple
+
 from capacity.accounting.consumption import Consumption, NodeTime, Tenant, add_meters, chargeable
 from capacity.accounting.objects import Node, Quota
 from capacity.accounting.quota import ceiling, pod_key
@@ -44,7 +46,7 @@ class _Meter:
     def _add_pods(self) -> None:
         scene = self._scene
         seconds: dict[tuple[str, str, Profile], int] = defaultdict(int)
-        for profile, start, end, namespace, node in holdings(scene):
+        for profile, start, end, namespace, node in map(astuple, holdings(scene)):
             self._on_node[node].hold(start, end, profile.requests)
             self._in_namespace[namespace].hold(start, end, profile.requests)
             for since, until, labelled in scene.namespace_labels(namespace, start, end):

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import accumulate
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from capacity.accounting.objects import Claim
 from capacity.history.rollup.holdings import Identity, Profile, pod_holdings
@@ -11,14 +13,14 @@ from capacity.history.rollup.scene import Classed, Scene, claim_size
 from capacity.history.rollup.timeline import Interval
 
 
-class Place(NamedTuple):
+class Place(Struct, frozen=True, gc=False):
     namespace: str
     namespace_labels: dict[str, str]
     node: str = ""
     pod: Identity | None = None
 
 
-class PodPiece(NamedTuple):
+class PodPiece(Struct, frozen=True, gc=False):
     """Seconds in which neither a pod's figures, nor its node's class, nor its namespace's labels changed."""
 
     place: Place
@@ -27,7 +29,7 @@ class PodPiece(NamedTuple):
     seconds: int
 
 
-class ClaimPiece(NamedTuple):
+class ClaimPiece(Struct, frozen=True, gc=False):
     """A pod's part of a claim or, where the place has no pod, the time in which none mounted it."""
 
     place: Place
@@ -40,7 +42,7 @@ def pieces(
 ) -> Iterator[PodPiece | ClaimPiece]:
     mounts: dict[tuple[str, str], list[Interval[Place]]] = defaultdict(list)
     for holding, pod in pod_holdings(scene, namespaces, with_labels=with_labels):
-        profile, since, until, namespace, node = holding
+        profile, since, until, namespace, node = astuple(holding)
         for start, end, labelled in scene.namespace_labels(namespace, since, until):
             place = Place(namespace, labelled.labels, node, pod)
             for first, last, classed in scene.node_classes(node, start, end):

@@ -5,6 +5,8 @@ from itertools import groupby
 from operator import add
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from capacity.accounting.periods import Stretch, day_bounds, day_of
 from capacity.history.times import reporting_zone
 from capacity.pricing.costs import Account
@@ -28,7 +30,7 @@ class Entry(NamedTuple):
     figures: Figures
 
 
-class _Row(NamedTuple):
+class _Row(Struct, frozen=True, gc=False):
     figures: Figures
     cents: list[int]
     cluster: str | None
@@ -99,9 +101,9 @@ def _leaves(entries: Sequence[Entry], query: CostQuery) -> Iterator[tuple[Key, F
     for index, entry in enumerate(entries):
         books.setdefault((entry.folio, entry.book), {})[entry.account] = index
     for (folio, book), indexes in books.items():
-        for account, values, at, costs in parts_of(book or Book(folio), indexes, keys):
-            day = (at,) if query.step == "day" else ()
-            yield (indexes[account], *values, *day), figures_of(costs, detail=query.detail)
+        for part in parts_of(book or Book(folio), indexes, keys):
+            day = (part.at,) if query.step == "day" else ()
+            yield (indexes[part.account], *part.values, *day), figures_of(part.costs, detail=query.detail)
 
 
 def _period(query: CostQuery, folio: Folio, at: int) -> Stretch:

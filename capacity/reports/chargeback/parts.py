@@ -1,7 +1,8 @@
 """The costs of a book's accounts, divided as finely as a question needs."""
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from capacity.history.rollup.pieces import ClaimPiece, Place, PodPiece, pieces
 from capacity.history.rollup.scene import Scene
@@ -15,7 +16,7 @@ from capacity.reports.chargeback.query import LABEL_PREFIX
 _MOST_NAMED = 200
 
 
-class Part(NamedTuple):
+class Part(Struct, frozen=True, gc=False):
     account: Account
     values: tuple[str, ...]  # of the keys that divide an account
     at: int  # an instant of its day
@@ -50,7 +51,7 @@ def _pod_parts(book: Book, day: Day, accounts: Collection[Account], keys: tuple[
     prices: dict[str, NodePrices] = {}
     known: dict[tuple[str, int], Account] = {}
     for piece in pieces(scene, wanted if len(wanted) <= _MOST_NAMED else None, with_labels=with_labels):
-        namespace, labels = piece.place[:2]
+        namespace, labels = piece.place.namespace, piece.place.namespace_labels
         # The scene keeps each set of labels alive, and has one object for it.
         version = namespace, id(labels) if labels else 0
         if version not in known:
@@ -88,7 +89,7 @@ def _pod_values(keys: tuple[str, ...], place: Place, container: str) -> tuple[st
         "container": container or WHOLE_POD,
         "node": place.node,
     }
-    return tuple(named.get(key) or _label(key, place.pod.labels, place.namespace_labels) for key in keys)
+    return tuple([named.get(key) or _label(key, place.pod.labels, place.namespace_labels) for key in keys])
 
 
 def _values(keys: tuple[str, ...], name: str, labels: Mapping[str, str]) -> tuple[str, ...]:

@@ -85,8 +85,9 @@ def row_of(line: Line, group_by: Sequence[str] = ()) -> Row:
         "currency": line.currency,
         "estimated": line.estimated,
         "total": f"{line.total:f}",
-        **{f"{name}_cost": f"{amount:f}" for name, amount in line.costs.items()},
-        **{f"of_which_{name}": f"{amount:f}" for name, amount in line.extras.items()},
+        # Whole cents never get an exponent from `str`, which is much faster than a format.
+        **{f"{name}_cost": str(amount) for name, amount in line.costs.items()},
+        **{f"of_which_{name}": str(amount) for name, amount in line.extras.items()},
         "unrounded_total": f"{line.unrounded_total:f}",
         **{name: getattr(line, name) for name in _HOURS},
         "corrects": list(line.corrects),

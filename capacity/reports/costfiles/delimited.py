@@ -21,13 +21,11 @@ def delimited(table: Table, dialect: str) -> Iterator[bytes]:
 
 
 def _text(cell: Cell, mark: str) -> str:
-    match cell:
-        case None:
-            return ""
-        case str():
-            return as_text(cell)
-        case Decimal():
-            return f"{cell:f}".replace(".", mark)
-        case date():
-            return to_json(cell).decode().strip('"')
-    return str(cell).lower()
+    if isinstance(cell, Decimal):
+        plain = str(cell)  # much faster than a format, which is needed only to spell out an exponent
+        return (f"{cell:f}" if "E" in plain else plain).replace(".", mark)
+    if isinstance(cell, str):
+        return as_text(cell)
+    if isinstance(cell, date):
+        return to_json(cell).decode().strip('"')
+    return "" if cell is None else str(cell).lower()
