@@ -15,7 +15,7 @@ from capacity.pricing.money import SLACK
 
 # Remainders are compared to this many parts of a cent, which bounds the memory for any number of
 # children. Among equals, the first is rounded up.
-_RANKS = 100_000
+RANKS = 100_000
 
 Path = tuple[Any, ...]
 Leaves = Callable[[], Iterable[tuple[Path, int]]]
@@ -25,18 +25,18 @@ def apportion(cents: int, first_pass: Iterable[int], second_pass: Iterable[int],
     """Divides `cents` among fine amounts, given twice, whose sum is less than a cent from it."""
     ranks: Counter[int] = Counter()
     for amount in first_pass:
-        floor, rank = _floor_and_rank(amount, cent)
+        floor, rank = floor_and_rank(amount, cent)
         cents -= floor
         ranks[rank] += 1
     # `each` is 0 or, when all are rounded up, 1. It also keeps the sum right for any other `cents`.
     each, extra = divmod(cents, ranks.total() or 1)
-    threshold = _RANKS + 1
+    threshold = RANKS + 1
     for threshold in sorted(ranks, reverse=True):
         if extra <= ranks[threshold]:
             break
         extra -= ranks[threshold]
     for amount in second_pass:
-        floor, rank = _floor_and_rank(amount, cent)
+        floor, rank = floor_and_rank(amount, cent)
         is_lucky = rank == threshold and extra > 0
         extra -= is_lucky
         yield floor + each + (rank > threshold or is_lucky)
@@ -65,48 +65,7 @@ def round_tree(roots: Mapping[Path, int], leaves: Leaves, depths: Sequence[int],
         yield from apportion(cents, (amount for _, amount in first), (amount for _, amount in second), cent)
 
 
-class ColumnRounder:
-    """Divides the cents of each line of one account among its columns.
-
-    Left to itself, largest remainder would give the cent of each of a million tiny pods to its largest
-    column. So a remainder is weighted by the cents that its column still lacks, compared with the
-    account as a single line, over the remainders that the column still has to come.
-    """
-
-    def __init__(self, cents: int, lines: Iterable[Sequence[int]], cent: int) -> None:
-        self._cent = cent
-        sums: Counter[int] = Counter()
-        floors: Counter[int] = Counter()
-        self._to_come: Counter[int] = Counter()
-        for columns in lines:
-            for index, amount in enumerate(columns):
-                if amount:
-                    floor, rank = _floor_and_rank(amount, cent)
-                    sums[index] += amount
-                    floors[index] += floor
-                    self._to_come[index] += rank
-        order = sorted(sums)
-        targets = apportion(cents, map(sums.__getitem__, order), map(sums.__getitem__, order), cent)
-        self._lacking = Counter({index: next(targets) - floors[index] for index in order})
-
-    def divide(self, cents: int, columns: Sequence[int]) -> list[int]:
-        """Call it once for each of the lines."""
-        result = [0] * len(columns)
-        claims = []
-        for index in [index for index, amount in enumerate(columns) if amount] or [0]:
-            result[index], rank = _floor_and_rank(columns[index], self._cent)
-            urgency = rank and _RANKS * rank * self._lacking[index] // self._to_come[index]
-            claims.append((not rank, -urgency, index))
-            self._to_come[index] -= rank
-        each, extra = divmod(cents - sum(result), len(claims))
-        for place, (_, _, index) in enumerate(sorted(claims)):
-            more = each + (place < extra)
-            result[index] += more
-            self._lacking[index] -= more
-        return result
-
-
-def _floor_and_rank(amount: int, cent: int) -> tuple[int, int]:
+def floor_and_rank(amount: int, cent: int) -> tuple[int, int]:
     """Rank 0 is for whole cents alone, so that those are the last to be rounded up."""
     floor, rest = divmod(amount + SLACK, cent)
-    return floor, 0 if rest <= 2 * SLACK else 1 + rest * _RANKS // cent
+    return floor, 0 if rest <= 2 * SLACK else 1 + rest * RANKS // cent

@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 from capacity.pricing.money import FINE, cent_of, from_cents, to_cents, to_decimal, to_fine
-from capacity.pricing.rounding import ColumnRounder, apportion, round_tree
+from capacity.pricing.rounding import apportion, round_tree
 
 CENT = cent_of("USD")
 
@@ -41,14 +41,6 @@ def test_every_node_of_a_tree_is_within_a_cent_and_its_children_add_up(seed):
     for prefix in {path[:depth] for path in paths for depth in (1, 2, 3)}:
         below = [index for index, path in enumerate(paths) if path[: len(prefix)] == prefix]
         assert abs(sum(cents[i] * CENT - leaves[i][1] for i in below)) < CENT
-
-
-def test_the_cents_of_many_tiny_lines_do_not_all_go_to_their_largest_column():
-    line = fine("0.3", "0.1")
-    totals = [sum(line)] * 1000
-    rounder = ColumnRounder(400, [line] * 1000, CENT)
-    rows = [rounder.divide(cents, line) for cents in apportion(400, totals, totals, CENT)]
-    assert [sum(column) for column in zip(*rows, strict=True)] == [300, 100]
 
 
 @pytest.mark.parametrize(

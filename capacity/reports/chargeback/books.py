@@ -1,6 +1,7 @@
 """One cluster's costs in one calendar month, or a part of it: the unit that is rounded."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
@@ -10,7 +11,9 @@ from capacity.accounting.periods import Stretch, days, month_bounds
 from capacity.history.models import Cluster
 from capacity.history.rollup.read import Reader
 from capacity.history.times import reporting_zone
-from capacity.pricing.costs import Account, Costs, Item, add, amount_of
+from capacity.pricing.columns import round_table
+from capacity.pricing.costs import Account, Costs, Item, add, add_all
+from capacity.pricing.figures import Figures, figures_of
 from capacity.pricing.ledger import Ledger, Sharing
 from capacity.pricing.lines import INVOICE
 from capacity.pricing.money import SLACK, cent_of, to_cents, to_fine
@@ -57,16 +60,23 @@ class Book:
         if period.start == self._whole.start:
             self._book_corrections()
 
-    def cents(self) -> dict[Account, int]:
-        """The total is rounded once, and handed down to namespaces and then to those who paid for each."""
+    def accounts(self, *, detail: bool) -> Iterator[tuple[Account, Costs, Figures, list[int]]]:
+        """Each account's costs, their sums, and the cents of each component.
+
+        The total is rounded once, and handed down to namespaces and then to those who paid for each.
+        """
         cent = cent_of(self._terms.currency)
-        amounts: dict[Account, int] = defaultdict(int)
-        for accounts in (self.opening, *(day.ledger.costs for day in self.days)):
-            for account, costs in accounts.items():
-                amounts[account] += amount_of(costs)
-        leaves = sorted(amounts.items())
-        cents = round_tree({(): to_cents(sum(amounts.values()), cent)}, lambda: leaves, (0, 1, 2), cent)
-        return {account: each for (account, _), each in zip(leaves, cents, strict=True)}
+        costs: dict[Account, Costs] = defaultdict(dict)
+        for part in (self.opening, *(day.ledger.costs for day in self.days)):
+            for account, items in part.items():
+                add_all(costs[account], items)
+        figures = {account: figures_of(costs[account], detail=detail) for account in sorted(costs)}
+        leaves = [(account, sum(each.amounts)) for account, each in figures.items()]
+        total = to_cents(sum(amount for _, amount in leaves), cent)
+        totals = list(round_tree({(): total}, lambda: leaves, (0, 1, 2), cent))
+        table = round_table(totals, [each.amounts for each in figures.values()], cent)
+        for (account, each), cents in zip(figures.items(), table, strict=True):
+            yield account, costs[account], each, cents
 
     def _days(self, period: Stretch, known: dict[Stretch, Day]) -> list[Day]:
         cluster, terms = self.cluster, self._terms

@@ -14,8 +14,7 @@ from capacity.billing.models import Statement
 from capacity.billing.terms import load_terms
 from capacity.history.models import Cluster, Sight
 from capacity.history.times import format_time, reporting_zone
-from capacity.pricing.costs import Account, Costs, add_all
-from capacity.pricing.figures import figures_of
+from capacity.pricing.costs import Account
 from capacity.pricing.ledger import Sharing
 from capacity.pricing.lines import CLUSTER_LINES, Line, Unpriced
 from capacity.pricing.money import cent_of, from_cents, priced_unit, to_fine, to_hours
@@ -89,7 +88,7 @@ class Chargeback:
     def total(self) -> Decimal:
         """The sum of the lines."""
         if self.query.where.keys() <= set(ACCOUNT_KEYS):
-            return from_cents(sum(entry.cents for entry in self._entries), self.currency)
+            return from_cents(sum(sum(entry.cents) for entry in self._entries), self.currency)
         cents = sum(to_fine(line.total) for line in self.lines()) // cent_of(self.currency)
         return from_cents(cents, self.currency)
 
@@ -185,19 +184,14 @@ class Chargeback:
         cluster, book = folio.cluster, Book(folio)
         self._account_days += sum(len(day.ledger.costs) for day in book.days)
         kept = book if self._account_days <= MOST_ACCOUNT_DAYS else None
-        cents = {account: each for account, each in book.cents().items() if self._shows(cluster, account)}
-        costs: dict[Account, Costs] = {account: {} for account in cents}
-        for accounts in (book.opening, *(day.ledger.costs for day in book.days)):
-            for account in accounts.keys() & cents.keys():
-                add_all(costs[account], accounts[account])
-        for account, items in costs.items():
-            figures = figures_of(items, detail=self.query.detail)
-            self._entries.append(Entry(folio, kept, account, cents[account], figures))
+        shown = [each for each in book.accounts(detail=self.query.detail) if self._shows(cluster, each[0])]
+        for account, items, figures, cents in shown:
+            self._entries.append(Entry(folio, kept, account, cents, figures))
             for item, quantity in items.items():
                 if item.price is None and account.namespace not in CLUSTER_LINES:
                     self._unpriced[cluster.name, item.resource] += quantity
         self._other_zones[cluster.name] |= book.reader.other_zones
-        if self.query.pod_keys and cents and book.days:
+        if self.query.pod_keys and shown and book.days:
             book.reader.require_spans(book.days[0].watched.start, f"Cost by {self.query.pod_keys[-1]}")
 
     def _shows(self, cluster: Cluster, account: Account) -> bool:

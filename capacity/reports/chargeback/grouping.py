@@ -9,11 +9,12 @@ from msgspec import Struct
 
 from capacity.accounting.periods import Stretch, day_bounds, day_of
 from capacity.history.times import reporting_zone
+from capacity.pricing.columns import ColumnRounder
 from capacity.pricing.costs import Account
 from capacity.pricing.figures import Figures, Heading, figures_of, line_of
 from capacity.pricing.lines import CLUSTER_LINES, UNALLOCATED, Line
 from capacity.pricing.money import cent_of
-from capacity.pricing.rounding import ColumnRounder, round_tree
+from capacity.pricing.rounding import round_tree
 from capacity.reports.chargeback.books import Book, Folio
 from capacity.reports.chargeback.parts import parts_of
 from capacity.reports.chargeback.query import CostQuery
@@ -26,7 +27,7 @@ class Entry(NamedTuple):
     folio: Folio
     book: Book | None  # None where it was too large to keep
     account: Account
-    cents: int
+    cents: list[int]  # by component
     figures: Figures
 
 
@@ -70,7 +71,7 @@ def _rows(entries: Sequence[Entry], query: CostQuery, cent: int) -> Iterator[tup
         # Rounding reads the leaves several times over, and needs only their sums.
         Spool(((path, sum(figures.amounts)) for path, figures in leaves), add) as amounts,
     ):
-        roots = {(index,): entry.cents for index, entry in enumerate(entries)}
+        roots = {(index,): sum(entry.cents) for index, entry in enumerate(entries)}
         depths = range(1, len(keys) + 2 + (query.step == "day"))
         ahead = groupby(leaves, lambda leaf: leaf[0][0])
         current = None

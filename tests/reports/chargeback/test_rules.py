@@ -234,3 +234,14 @@ def test_a_correction_names_its_month_and_moves_no_other_cent(world):
     line = world.lines(amended, group_by=("pod",))["__correction__"]
     assert (line.costs["correction"], line.corrects) == (Decimal("-0.07"), ("2026-01",))
     assert world.lines(amended, since=HOUR)["b"].corrects == ()
+
+
+def test_a_fixed_sum_and_the_nodes_keep_their_cents_in_their_columns():
+    """Each of 30 namespaces holds 0.101 core for 744 hours, which is 3.7572, and carries 8.00 / 30."""
+    world = World()
+    world.node("n1", {"cpu": "3030m"})
+    for number in range(30):
+        world.pod(f"ns-{number}/pod", {"cpu": "101m"})
+    lines = world.record(31 * DAY).lines(terms(fixed_sums=(FixedSum(name="Support", amount=Decimal(8)),)))
+    assert str(sum(line.costs["shared"] for line in lines.values())) == "8.00"
+    assert str(sum(line.costs["cpu"] for line in lines.values())) == "112.72"
