@@ -17,6 +17,7 @@ from capacity.history.usage.summary import MEASURED, Reading
 from capacity.history.usage.write import Sample, claim_sample, record_samples
 from capacity.kube.errors import KubeError
 from capacity.kube.live import Client, Patience
+from capacity.kube.live.identity import cluster_uid
 from capacity.kube.metrics import DOWN, FORBIDDEN, Measured, PodUse, read_use
 
 _PATIENCE = Patience(total=25, silence=20, retries=0, throttled_retries=1)  # the next sample is soon enough
@@ -37,6 +38,9 @@ def _measure(view: ClusterView) -> Measured:
     source = Source.of(view.cluster)
     try:
         with Client(source.connection, _PATIENCE) as client:
+            # A snapshot from a file, or through another kubeconfig, did not check this one.
+            if view.cluster.uid and cluster_uid(client) not in ("", view.cluster.uid):
+                return Measured({}, "The cluster's kubeconfig now leads to another cluster.")
             if source.namespaces:
                 return read_use(client, source.namespaces)
             measured = read_use(client)

@@ -32,7 +32,10 @@ def measure(cluster: Cluster, blueprint: Blueprint) -> None:
         cpu, memory = (share * (requests[name] - surplus[name]) for name in MEASURED)
         for at in instants:
             load = math.sin(math.pi * (at + seed % 7200) / _DAY) ** 2 * (0.9 + (at ^ seed) % 11 / 100)
-            used = {CPU: int(cpu * (0.7 + 0.6 * load)), MEMORY: int(memory * (0.95 + 0.1 * load))}
+            used = {
+                CPU: min(int(cpu * (0.7 + 0.6 * load)), requests[CPU]),
+                MEMORY: int(memory * (0.95 + 0.1 * load)),
+            }
             samples[at][namespace][workload] = Reading(tally.pods, used, requests, surplus)
     for sample in samples.values():
         for readings in sample.values():

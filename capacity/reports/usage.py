@@ -1,6 +1,7 @@
 """Measured use beside requests, and what the difference costs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from accounts.viewer import Viewer
 from capacity.accounting.resources import Units, base_units
@@ -24,7 +25,12 @@ def usage_list(viewer: Viewer, query: Query) -> Result:
         rows += _rows(view, query)
         if view.is_current and (problem := measured.why_unmeasured(view)):
             instant.notices.append(f"{view.cluster.name}: {problem}")
-    return instant.result(rows)
+    result = instant.result(rows)
+    if query["group_by"] == "workload":
+        result.columns = [
+            replace(each, shown=each.shown or each.name == "workload") for each in USAGE.columns
+        ]
+    return result
 
 
 def held_by(group: Group, summary: Summary) -> Units:
@@ -93,7 +99,7 @@ USAGE = Report(
     columns=(
         CLUSTER_COLUMN,
         Column("namespace", "Namespace"),
-        Column("workload", "Workload", help="Null when grouped by namespace.", nullable=True),
+        Column("workload", "Workload", help="Null when grouped by namespace.", nullable=True, shown=False),
         Column("pods", "Pods", "integer", "On nodes.", shown=False),
         Column("measured_pods", "Measured pods", "integer", "In the last sample.", shown=False),
         _map("requests", "Requests", "Of the measured pods, without sandbox overhead."),

@@ -8,7 +8,7 @@ from capacity.alerts.models import Destination, Rule
 from capacity.history.models import Cluster
 
 _DEFAULTS = "; ".join(
-    f"{kind.label.lower()}, {check.default} {check.unit}"
+    f"{kind.label[0].lower()}{kind.label[1:]}, {check.default} {check.unit}"
     for kind in Rule.Kind
     if (check := CHECKS[kind]).default
 )

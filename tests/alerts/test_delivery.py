@@ -173,15 +173,17 @@ def test_slack_markup_stays_text():
     }
 
 
-def test_e_mail(settings, mailoutbox):
-    settings.EMAIL_HOST = "127.0.0.1"
+def test_e_mail(settings, mail_server):
+    settings.EMAIL_BACKEND, settings.EMAIL_USE_TLS = "django.core.mail.backends.smtp.EmailBackend", False
+    settings.EMAIL_HOST, settings.EMAIL_PORT = mail_server.server_address
+    settings.DEFAULT_FROM_EMAIL = "ullage@example.com"
     values = {"name": "ops", "kind": "email", "address": "a@example.com, b@example.com"}
     rule("quota", services.save_destination(OPERATOR, Destination(), **values))
     fill("10:00", "1")
     flush()
-    (mail,) = mailoutbox
-    assert mail.subject == "[Ullage] Firing: Quota compute in prod/shop is at or near its limit"
-    assert mail.to == ["a@example.com", "b@example.com"]
+    (mail,) = mail_server.taken
+    assert mail["Subject"] == "[Ullage] Firing: Quota compute in prod/shop is at or near its limit"
+    assert (mail["To"], Delivery.objects.get().state) == ("a@example.com, b@example.com", "sent")
 
 
 def test_a_failure_does_not_quote_the_url(receiver):

@@ -1,9 +1,12 @@
 import random
 import statistics
+from datetime import date
 
 import pytest
 
-from accounts.viewer import OPERATOR, Grant
+from accounts.viewer import OPERATOR, Grant, Viewer
+from capacity.billing.models import OwnershipRule
+from capacity.billing.services import entry_save
 from capacity.history.models import Cluster
 from capacity.history.read import ClusterView
 from capacity.history.usage.models import MOST_WORKLOADS, UsageDay
@@ -11,6 +14,7 @@ from capacity.history.usage.summary import Reading, Summary
 from capacity.history.usage.write import record_samples
 from capacity.reports import measured
 from capacity.reports.chargeback.glance import monthly_cost
+from tests.accounts.fixtures import make_team
 from tests.support.objects import GI, MI, answer, container, pod, record, rows, second
 from tests.usage.metrics_server import metric
 
@@ -117,7 +121,7 @@ def test_an_account_with_some_namespaces(metrics, chosen):
 def test_a_tenant_sees_only_its_own(metrics):
     metrics.items = [metric("web-0", "5m"), metric("a", "5m", namespace="lab")]
     metrics.snapshot("10:00", web("web-0"), pod("a", "lab"))
-    tenant = type(OPERATOR)(**vars(OPERATOR) | {"role": "viewer", "grants": (Grant(None, "lab"),)})
+    tenant = Viewer("tenant", "viewer", (Grant(None, "lab"),))
     assert [(row["namespace"], row["samples"]) for row in rows("usage", tenant)] == [("lab", 1)]
 
 
@@ -168,3 +172,13 @@ def test_finding(db, samples, each, frees):
     sample = {"shop": {"": each, "StatefulSet/web": each}}
     record_samples(Cluster.objects.get(), {second("10:00") - 300 * n: sample for n in range(samples)})
     assert [row["frees"] for row in rows("findings") if row["kind"] == "slack"] == frees
+
+
+def test_a_team_does_not_see_use_from_before_it_took_over(db):
+    team, today = make_team("sellers"), second("10:00")
+    entry_save(OwnershipRule(namespace="shop", team=team, start=date(2026, 3, 2)), actor=OPERATOR)
+    record("10:00", web("web-0", "4"))
+    samples = {today - 86400: {"shop": {"": reading(3000)}}, today: {"shop": {"": reading(100)}}}
+    record_samples(Cluster.objects.get(), samples)
+    member = Viewer("member", "viewer", team_ids=(team.pk,))
+    assert [rows("usage", viewer)[0]["peak"]["cpu"] for viewer in (OPERATOR, member)] == [3, 0.1]
