@@ -14,6 +14,7 @@ from capacity.accounting.objects import Node, Object
 from capacity.accounting.pods import Owner, Pod
 from capacity.accounting.quota import pod_charge, traits_of
 from capacity.accounting.resources import CPU, Milli, add_into
+from capacity.accounting.snapshot import CLUSTER_SCOPED_KINDS
 from capacity.accounting.tally import HOLDING, Standing, Tally, node_tally
 from capacity.history import stored
 from capacity.history.database import BATCH, batches
@@ -102,6 +103,8 @@ class ClusterView:
 
     def object_spans(self, kind: str) -> QuerySet[ObjectSpan]:
         spans = ObjectSpan.objects.filter(cluster=self.cluster, kind=kind)
+        if kind in CLUSTER_SCOPED_KINDS:
+            spans = spans.filter(namespace="")  # so that a lookup by name can use the index
         if self.namespaces is not None:
             within = (
                 self._within("name") if kind == "Namespace" else self._within("namespace") | Q(namespace="")
