@@ -1,4 +1,4 @@
-"""Finds a label's key from a spelling that has lost its punctuation."""
+"""Finds a label's keys from a spelling that has lost its punctuation."""
 
 import re
 
@@ -7,20 +7,28 @@ from django.db.models.functions import Cast
 
 from capacity.history.models import LabelSet, ObjectSpan
 
+MOST_SPELLINGS = 4  # each is one more key for the chargeback to group by
 
-def stored_label_key(spelling: str) -> str:
-    """The key of a pod's or namespace's label that is `spelling` with `_` for its dots, hyphens and slashes.
 
-    `spelling` has only letters, digits and underscores. Where several keys fit, the newest wins.
+def stored_label_keys(spelling: str) -> list[str]:
+    """The keys of pods' and namespaces' labels that are `spelling` with `_` for dots, hyphens and slashes.
+
+    `spelling` has only letters, digits and underscores. The oldest come first, so that nobody can displace
+    a key in use by inventing others.
     """
     if "_" not in spelling:
-        return spelling
+        return [spelling]
     pattern = f'"({spelling.replace("_", "[-._/]")})":'
-    pods = LabelSet.objects.annotate(text=Cast("labels", TextField())).filter(text__regex=pattern)
-    namespaces = ObjectSpan.objects.filter(kind="Namespace", data__regex=pattern)
-    text = (
-        pods.order_by("-id").values_list("text", flat=True).first()
-        or namespaces.order_by("-id").values_list("data", flat=True).first()
-    )
-    match = re.search(pattern, text or "")
-    return match[1] if match else spelling
+    keys: list[str] = []
+    for stored in (
+        LabelSet.objects.annotate(text=Cast("labels", TextField())),
+        ObjectSpan.objects.filter(kind="Namespace").annotate(text=Cast("data", TextField())),
+    ):
+        texts = stored.order_by("id").values_list("text", flat=True)
+        while len(keys) < MOST_SPELLINGS:
+            another = "".join(f'(?!"{re.escape(key)}")' for key in keys) + pattern
+            match = re.search(another, texts.filter(text__regex=another).first() or "")
+            if match is None:
+                break
+            keys.append(match[1])
+    return keys or [spelling]

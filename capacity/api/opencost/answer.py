@@ -54,7 +54,9 @@ class _Question:
     def __init__(self, params: Mapping[str, str], *, with_idle: bool) -> None:
         self.aggregate = parse_aggregate(params.get("aggregate", ""))
         self.filter = Filter(params.get("filter", ""))
-        self.namespaces = {name.strip() for name in params.get("filterNamespaces", "").split(",")} - {""}
+        # kubectl-cost sends it empty for every namespace. A list of empty names matches none.
+        listed = params.get("filterNamespaces", "")
+        self.namespaces = {name.strip() for name in listed.split(",")} if listed else set()
         self.properties = Properties([*self.aggregate, *self.filter.properties])
         has_idle = with_idle and params.get("includeIdle", "").lower() in _TRUE
         self.shares_idle = has_idle and params.get("shareIdle", "").lower() in _TRUE

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from capacity.pricing.lines import UNALLOCATED
 from capacity.reports.chargeback.query import LABEL_PREFIX
-from capacity.reports.label_keys import stored_label_key
+from capacity.reports.label_keys import stored_label_keys
 
 ALIASES = {
     "department": "department",
@@ -47,16 +47,17 @@ class Properties:
 
     def __init__(self, wanted: Iterable[str]) -> None:
         names = {"cluster", "namespace", *wanted}
-        self._keys = {name: name for name in PLAIN if name in names}
+        self._names = {name: name for name in PLAIN if name in names}  # by chargeback key
         for name in sorted(names):
             if name.startswith(LABEL_PREFIX):
-                self._keys[name] = LABEL_PREFIX + stored_label_key(name.removeprefix(LABEL_PREFIX))
+                for key in stored_label_keys(name.removeprefix(LABEL_PREFIX)):
+                    self._names[LABEL_PREFIX + key] = name
         self._has_workload = bool(names.intersection(("pod", *_FROM_WORKLOAD)))
-        self.group_by = (*self._keys.values(), *["workload"] * self._has_workload)
+        self.group_by = (*self._names, *["workload"] * self._has_workload)
 
     def of(self, keys: Mapping[str, str]) -> dict[str, str]:
         values = {
-            name: keys[key] for name, key in self._keys.items() if keys.get(key, UNALLOCATED) != UNALLOCATED
+            name: keys[key] for key, name in self._names.items() if keys.get(key, UNALLOCATED) != UNALLOCATED
         }
         kind, _, name = keys.get("workload", "").partition("/")
         if name and kind != "Pod":

@@ -48,6 +48,8 @@ def sets(client, path="/allocation/compute", **params):
         ({"aggregate": "label:app_kubernetes_io_name"}, {"web": 0.2, "__unallocated__": 0.2}),
         ({"aggregate": "", "filterNamespaces": "bank"}, {"prod/a/bank/ledger/main": 0.1}),
         ({"filter": 'namespace:"shop"+controllerKind:"statefulset"', "includeIdle": "true"}, {"shop": 0.2}),
+        ({"filterNamespaces": ""}, {"shop": 0.3, "bank": 0.1}),
+        ({"filterNamespaces": ","}, {}),
         ({"aggregate": "cluster", "step": "1h", "accumulate": "true"}, {"prod": 0.4}),
     ],
 )
@@ -55,6 +57,21 @@ def test_costs(viewer_client, params, costs):
     [rows] = sets(viewer_client, **params)
     assert {name: row["totalCost"] for name, row in rows.items() if row["totalCost"]} == costs
     assert all(row["cpuCost"] == row["totalCost"] for row in rows.values())
+
+
+def test_label_keys_that_differ_only_in_punctuation_are_one(viewer_client):
+    pods = [
+        pod("a", cpu="2", meta={"labels": {"cost-center": "retail"}}),
+        pod("b", "bank", meta={"labels": {"cost_center": "loans"}}),
+        pod("c", "bank", meta={"labels": {"cost.center": "retail"}}),
+    ]
+    for clock in ("13:00", "14:00"):
+        record(clock, node(), *pods)
+    window = f"{stamp('13:00')},{stamp('14:00')}"
+    [rows] = sets(viewer_client, window=window, aggregate="label:cost_center")
+    assert {name: row["totalCost"] for name, row in rows.items()} == {"retail": 0.15, "loans": 0.05}
+    [rows] = sets(viewer_client, window=window, filter='label[cost-center]!:"retail"')
+    assert {name: row["totalCost"] for name, row in rows.items()} == {"bank": 0.05}
 
 
 def test_a_row_and_its_summary(viewer_client):
