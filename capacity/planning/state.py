@@ -42,12 +42,14 @@ class Resident(Value, frozen=True):
     figures: Footprint
     annotations: dict[str, str] = {}
     pinned_cpus: int | None = None  # None where no kubelet has said
+    charged_until: int | None = None  # of a pod that is being deleted
 
 
 @dataclass(frozen=True)
 class State:
     """Each planner says which parts it reads; the others may be left empty."""
 
+    at: int = 0
     minor: int = BASELINE_MINOR
     nodes: Sequence[Node] = ()
     namespaces: Sequence[Namespace] = ()
@@ -60,6 +62,10 @@ class State:
 
     def ranges_in(self, namespace: str) -> list[LimitRange]:
         return self._ranges.get(namespace, [])
+
+    def is_charged(self, pod: Resident) -> bool:
+        """Quota lets go of a pod whose deletion is overdue, though its node does not."""
+        return pod.charged_until is None or self.at <= pod.charged_until
 
     def admit(self, namespace: str, template: Template) -> Admitted:
         return admit(template, self.ranges_in(namespace), self.runtime_classes, self.minor)

@@ -36,6 +36,11 @@ class NodeState:
         return self.answer.holders if self.answer else ()
 
     @property
+    def awaits_snapshot(self) -> bool:
+        """Its agent has reported, but a report is matched with pods only in a snapshot."""
+        return self.answer is None and self.heard is not None and self.heard > self.view.at
+
+    @property
     def pool_size(self) -> int | None:
         if self.answer and self.answer.shared_cpu_ids is not None:
             return len(self.answer.shared_cpu_ids)
@@ -109,7 +114,12 @@ def agent_coverage(view: ClusterView) -> tuple[int, int]:
 
 def cpu_list(viewer: Viewer, query: Query) -> Result:
     instant = instant_for(viewer, query)
-    rows = (cpu_row(state) for view in instant.views for state in node_states(view, query["node"]))
+    states = [state for view in instant.views for state in node_states(view, query["node"])]
+    instant.notices.extend(
+        f"{name}: Some nodes have reported since the last snapshot, and are inferred until the next."
+        for name in sorted({state.view.cluster.name for state in states if state.awaits_snapshot})
+    )
+    rows = map(cpu_row, states)
     return instant.result([row for row in rows if query["cpu_source"] in (None, row["cpu_source"])])
 
 

@@ -6,11 +6,13 @@ from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 from msgspec.structs import replace
 
+from accounts.viewer import OPERATOR
 from capacity.accounting.snapshot import Snapshot
 from capacity.history.nodes.intake import ReportRefused, receive_report
 from capacity.history.nodes.models import FRESH_SECONDS, LatestReport
 from capacity.history.record import record_snapshot
 from capacity.history.times import format_time
+from capacity.reports.ask import all_reports, ask, parse_query
 from tests.agent.recorded import rows
 
 
@@ -139,3 +141,17 @@ def test_an_import_leaves_out_a_foreign_or_older_report(recorded_cluster, change
         record_snapshot(lab.cluster, Snapshot(at=lab.at + 1, mode="import", node_reports=[bad]))
     assert any(says in notice.message for notice in lab.snapshot(bad).notices)
     assert node()["exclusive_cpu_ids"] == [1, 2, 4, 9, 10]
+
+
+def test_a_report_that_waits_for_a_snapshot_is_announced(recorded_cluster):
+    report = all_reports()["cpus"]
+
+    def notices():
+        return " ".join(ask(report, OPERATOR, parse_query(report, {})).notices)
+
+    recorded_cluster.snapshot(mode="list")
+    assert "inferred until the next" not in notices()
+    post(recorded_cluster)
+    assert "inferred until the next" in notices()
+    recorded_cluster.snapshot(mode="list")
+    assert "inferred until the next" not in notices()

@@ -154,3 +154,17 @@ def test_a_misspelt_namespace_does_not_escape_its_quota():
 def test_refusals(manifest, message):
     with pytest.raises(PlanError, match=message):
         fit(manifest)
+
+
+def test_a_quota_whose_status_is_older_than_the_pods_does_not_admit_more():
+    parts = {"pods": FOUR_RUNNING, "quotas": [quota("cpu=5", "cpu=1")]}
+    assert fit(workload(ONE_CPU, name="api", wanted=2), **parts).workloads[0].replicas_admitted == 1
+
+
+@pytest.mark.parametrize(
+    ("at", "used", "name", "admitted"), [(60, 1, "web", 2), (61, 1, "web", 1), (61, 0, "api", 2)]
+)
+def test_a_pod_whose_deletion_is_overdue_neither_uses_nor_frees_quota(at, used, name, admitted):
+    parts = {"pods": [resident("old", ONE_CPU, charged_until=60)], "quotas": [quota("cpu=2", f"cpu={used}")]}
+    (result,) = fit(workload(ONE_CPU, name=name, wanted=2), at=at, **parts).workloads
+    assert result.replicas_admitted == admitted

@@ -55,7 +55,7 @@ class QuotaBook:
     def release(self, pod: Resident) -> None:
         traits = traits_of(pod.shape, pod.figures)
         for quota in self.quotas_in(pod.namespace):
-            if covers_pod(quota, traits):
+            if self._state.is_charged(pod) and covers_pod(quota, traits):
                 self._add(quota, charge_by_key(quota, creation_charge(pod.figures)), -1)
 
     def charge(
@@ -88,11 +88,11 @@ class QuotaBook:
                 used[key] = max(0, now + amount * times)
 
     def _used_of(self, quota: Quota) -> dict[str, int | None]:
-        """Admission goes by the cluster's `status.used`. Our own sum stands in where that is missing."""
+        """Admission goes by the cluster's `status.used`. If our own sum is more, that is out of date."""
         key = (quota.namespace, quota.name)
         if key not in self._used:
-            is_reported = quota.hard.keys() <= quota.reported_used.keys()
-            self._used[key] = {**({} if is_reported else self._computed(quota)), **quota.reported_used}
+            used = self._used[key] = self._computed(quota)
+            used |= {name: max(amount, used.get(name) or 0) for name, amount in quota.reported_used.items()}
         return self._used[key]
 
     def _computed(self, quota: Quota) -> dict[str, int | None]:
@@ -100,7 +100,7 @@ class QuotaBook:
             return dict.fromkeys(quota.hard)
         charges: dict[str, Milli] = {}
         for pod in self._state.pods:
-            if pod.namespace == quota.namespace:
+            if pod.namespace == quota.namespace and self._state.is_charged(pod):
                 traits = traits_of(pod.shape, pod.figures).encode()
                 add_into(charges.setdefault(traits, {}), creation_charge(pod.figures))
         claims = [claim for claim in self._state.claims if claim.namespace == quota.namespace]

@@ -56,6 +56,7 @@ def residents(spans: QuerySet[PodSpan]) -> list[Resident]:
             figures=each.footprint,
             annotations=each.pod.annotations,
             pinned_cpus=None if each.pinning is None else len(each.pinning.cpu_ids),
+            charged_until=each.pod.charged_until,
         )
         for each in load_pods(spans.exclude(standing="finished"), labels=False)
     ]
@@ -64,6 +65,7 @@ def residents(spans: QuerySet[PodSpan]) -> list[Resident]:
 def admission_state(view: ClusterView, **parts: Any) -> State:
     """`parts`, and what turns a template into a pod."""
     return State(
+        at=view.at,
         minor=minor_of(view.cluster.version),
         limit_ranges=view.objects("LimitRange", LimitRange),
         runtime_classes={each.name: each for each in view.objects("RuntimeClass", RuntimeClass)},
