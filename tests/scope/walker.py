@@ -101,6 +101,8 @@ def questions(address, world):
         keys = ("cluster", "node", "workload,pod", "team,cost-center", "label:app")
         dated = period if "chargeback" in address else {}
         queries += [{"group_by": key, **dated} for key in keys] + [{"format": "xlsx"}, {"format": "focus"}]
+    if re.search("/model/|/compute", address):  # other names for the same views
+        return []
     if "allocation" in address:
         window = f"{world.start},{world.now}"
         queries = [
