@@ -1,12 +1,18 @@
 """Runs the benchmarks and prints a Markdown table: `python -m benchmarks`. Linux only."""
 
 import argparse
+import signal
+import sys
 import tempfile
+import traceback
 from pathlib import Path
+
+import pytest
 
 from benchmarks import billing, collecting, reading
 from benchmarks.bench import Bench
 
+ENDINGS = (signal.SIGINT, signal.SIGTERM)
 PARTS = {
     part.__name__: part
     for part in (
@@ -27,17 +33,37 @@ parser.add_argument("--only", choices=PARTS, action="append", help="default: all
 parser.add_argument("--scale", type=float, default=1, help="shrinks the large cases")
 args = parser.parse_args()
 
-print("| Database | What | Figures | Result | At most | |\n|---|---|---|---|---|---|")
-for database in args.database or ["sqlite", "postgres"]:
-    for name in args.only or PARTS:
+
+def stop(number: int, _: object) -> None:
+    """Unwinds, which ends the servers. A second signal must not interrupt that."""
+    for each in ENDINGS:
+        signal.signal(each, lambda *_: None)
+    sys.exit(128 + number)
+
+
+def run(database: str, name: str) -> bool:
+    """Whether the part ran to its end. One that does not costs no other its figures."""
+    try:
         with (
             tempfile.TemporaryDirectory(prefix="ullage-benchmark-") as folder,
             Bench(Path(folder), postgres=database == "postgres", scale=args.scale) as bench,
         ):
             for row in PARTS[name](bench):
-                print(
-                    "|",
-                    " | ".join([database, *row[:4], "met" if row.is_met else "**missed**"]),
-                    "|",
-                    flush=True,
-                )
+                show(database, *row[:4], "met" if row.is_met else "**missed**")
+    except (Exception, pytest.skip.Exception):  # a skip names a program that is not installed
+        traceback.print_exc()
+        show(database, name, "", "", "", "**not measured**")
+        return False
+    return True
+
+
+def show(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+for ending in ENDINGS:
+    signal.signal(ending, stop)
+show("Database", "What", "Figures", "Result", "At most", "")
+show(*["---"] * 6)
+ran = [run(each, name) for each in args.database or ["sqlite", "postgres"] for name in args.only or PARTS]
+sys.exit(not all(ran))

@@ -22,11 +22,15 @@ class Row(NamedTuple):
     is_met: bool
 
 
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 def ratio(what: str, measured: float, against: float, most: float, unit: str = "s") -> Row:
     times = measured / against
     return Row(
         what,
-        f"{measured:.3g} / {against:.3g} {unit}",
+        f"{_figure(measured)} / {_figure(against)} {unit}",
         f"{times:.2g}x" if times < 1 else f"{times:.1f}x",
         f"{most}x",
         times <= most,
@@ -63,5 +67,5 @@ def probe(ullage: Installation, *words: object) -> dict[str, Any]:
     command = [sys.executable, "-m", "benchmarks.probe", *map(str, words)]
     done = subprocess.run(command, env=ullage.env, cwd=ROOT, capture_output=True, text=True)
     if done.returncode:
-        raise SystemExit(done.stderr)
+        raise RuntimeError(f"{words} ended with {done.returncode}:\n{done.stderr}")
     return json.loads(done.stdout.splitlines()[-1])

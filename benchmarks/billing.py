@@ -17,16 +17,17 @@ _PER_POD = (
 
 
 def chargeback(bench: Bench) -> Iterator[Row]:
-    sizes, times, exports = (10_000, max(10_000, bench.sized(1_000_000))), [], []
+    sizes, times, exports, lines = (10_000, max(10_000, bench.sized(1_000_000))), [], [], []
     for lifetimes in sizes:
         probe(ullage := bench.installation(), "history", "month", lifetimes)
         times.append(probe(ullage, "history", "by_namespace")["result"])
         path = ullage.folder / "pods.csv"
         exports.append(probe(ullage, "command", *_PER_POD, "--output", path))
         with path.open("rb") as file:
-            assert sum(line.count(b"team-") > 0 for line in file) == lifetimes
+            lines.append(sum(b"team-" in line for line in file))
         path.unlink()
     yield ratio(f"A month by namespace, {sizes[1]:,} against {sizes[0]:,} lifetimes", times[1], times[0], 3)
+    assert tuple(lines) == sizes, f"The CSV files hold {lines} pods"
     few, many = exports
     figures = f"{many['mb']:.0f} / {few['mb']:.0f} MB, in {many['seconds']:.0f} / {few['seconds']:.0f} s"
     yield bound("More memory for its per-pod CSV", many["mb"] - few["mb"], 50, "MB", figures)

@@ -33,7 +33,7 @@ def _floor(lab: Lab) -> float:
         link.request("GET", f"/api/v1/pods?limit=500&continue={token}", headers=headers)
         reply = link.getresponse()
         body = zlib.decompress(reply.read(), 31) if reply.getheader("Content-Encoding") else reply.read()
-        if not (token := msgspec.json.decode(body, type=_Page).metadata.get("continue")):
+        if not (token := msgspec.json.decode(body, type=_Page, strict=False).metadata.get("continue")):
             return time.perf_counter() - started
 
 

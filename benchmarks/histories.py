@@ -12,7 +12,7 @@ from accounts.viewer import OPERATOR
 from benchmarks.fleet import KINDS, Fleet
 from capacity.accounting.pods import Pod
 from capacity.accounting.snapshot import Gone, Listing, Snapshot
-from capacity.history.database import batches, insert_rows
+from capacity.history.database import analyze_after_commit, batches, insert_rows
 from capacity.history.models import Cluster, PodSpan
 from capacity.history.record import record_snapshot
 from capacity.history.rollup.update import roll_up
@@ -69,6 +69,7 @@ def month(lifetimes: int) -> None:
                 span["end"] = min(END, start + rng.randrange(10, 3600))
                 rows.append([span[column] for column in columns])
             insert_rows(PodSpan, columns, rows)
+        analyze_after_commit(PodSpan)
     roll_up(cluster)
 
 

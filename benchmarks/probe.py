@@ -1,13 +1,19 @@
 """Measurements from inside an installation's process: `python -m benchmarks.probe NAME ...`."""
 
 import json
-import resource
+import re
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from capacity.cli import startup
+
+
+def _peak_mb() -> float:
+    """Not `ru_maxrss`, which starts from the parent's peak and so would hide a smaller one."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
 def timed(work: Callable[[], Any]) -> dict[str, Any]:
@@ -17,7 +23,7 @@ def timed(work: Callable[[], Any]) -> dict[str, Any]:
     return {
         "seconds": time.perf_counter() - wall,
         "cpu": time.process_time() - cpu,
-        "mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6,
+        "mb": _peak_mb(),
         "result": result,
     }
 

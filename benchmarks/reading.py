@@ -30,14 +30,23 @@ class Reader:
         self.link = http.client.HTTPConnection(ullage.url.removeprefix("http://"), timeout=120)
         self.cookie = cookie
         self.errors = 0
+        self.last_used = 0.0
 
     def seconds(self, path: str) -> float:
+        if time.monotonic() - self.last_used > 1:  # the server closes an idle connection
+            self.link.close()
+            self.link.connect()
         started = time.perf_counter()
-        # A probe has no session to look up.
-        self.link.request("GET", path, headers={} if path == "/healthz" else {"Cookie": self.cookie})
-        reply = self.link.getresponse()
-        reply.read()
-        self.errors += reply.status != 200
+        try:
+            # A probe has no session to look up.
+            self.link.request("GET", path, headers={} if path == "/healthz" else {"Cookie": self.cookie})
+            reply = self.link.getresponse()
+            reply.read()
+            self.errors += reply.status != 200
+        except (OSError, http.client.HTTPException):
+            self.errors += 1
+            self.link.close()
+        self.last_used = time.monotonic()
         return time.perf_counter() - started
 
 
@@ -68,8 +77,9 @@ def pages(bench: Bench) -> Iterator[Row]:
         yield ratio(f"{name}, {sizes[1]:,} against {sizes[0]:,} pods", many, few, 2, "ms")
         yield ratio(f"{name}, against /healthz", many, healthz, 50, "ms")
         yield bound(f"{name}, queries", counts[1][path], counts[0][path], "queries")
-    few, many = medians("/?part=findings")
-    yield ratio("The overview's findings, which load after the page", many, few, 2, "ms")
+    for part in ("findings", "cost"):
+        few, many = medians(f"/?part={part}")
+        yield ratio(f"The overview's {part}, loaded after the page", many, few, 2, "ms")
     for ullage, _ in sites:
         ullage.close()
 
@@ -83,13 +93,16 @@ def readers(bench: Bench) -> Iterator[Row]:
         quiet, errors = _read_for(ullage, cookie, server, READING_SECONDS)
         collector = ullage.start("ullage", "collect")
         collector.wait_until(lambda: "Snapshot of" in collector.output, "a snapshot")
+        before = collector.output.count("Snapshot of")
         busy, more_errors = _read_for(ullage, cookie, server, READING_SECONDS)
-        written = collector.output.count("Snapshot of") - 1
+        written = collector.output.count("Snapshot of") - before
+        more_errors += collector.output.count("No snapshot of") + collector.output.count("failed for")
         ullage.close()
+    assert written, "No snapshot was written while the readers read"
     yield ratio(
         f"95th percentile of {READERS} readers, during {written} snapshots against none", busy, quiet, 2
     )
-    yield bound("Their errors", errors + more_errors, 0, "errors")
+    yield bound("Their errors, and the collector's", errors + more_errors, 0, "errors")
 
 
 def _read_for(ullage: Installation, cookie: str, server: ReplayServer, seconds: int) -> tuple[float, int]:

@@ -41,6 +41,17 @@ def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequenc
             cursor.executemany(f"UPDATE {model._meta.db_table} SET {changes} WHERE id = %s", rows)
 
 
+def analyze_after_commit(*changed: type[models.Model]) -> None:
+    """After a large write. Until autovacuum comes by, Postgres would plan for the tables as they were."""
+
+    def analyze() -> None:
+        with connection.cursor() as cursor:
+            cursor.execute(f"ANALYZE (SKIP_LOCKED) {', '.join(model._meta.db_table for model in changed)}")
+
+    if connection.vendor == "postgresql":
+        transaction.on_commit(analyze, robust=True)
+
+
 @contextmanager
 def consistent_read() -> Iterator[None]:
     """Every query inside sees the same snapshots, and no writer is held up. Do not write inside it."""

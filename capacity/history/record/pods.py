@@ -10,8 +10,8 @@ from capacity.accounting.pods import Pod
 from capacity.accounting.snapshot import Gone, Listing
 from capacity.accounting.tally import standing_of
 from capacity.history import stored
-from capacity.history.database import batches, update_rows
-from capacity.history.models import Cluster, PodSpan
+from capacity.history.database import analyze_after_commit, batches, update_rows
+from capacity.history.models import Cluster, CurrentTally, LabelSet, ObjectSpan, PodShape, PodSpan
 from capacity.history.record.interning import Interner
 from capacity.history.record.listings import absent_ids, mentioned
 from capacity.history.record.owners import Workloads
@@ -22,6 +22,8 @@ from capacity.history.stored import PodDetail, PodState
 
 # A kubelet that cannot pull an image swings between these two for ever.
 _STEADY_REASON = {"ErrImagePull": "ImagePullBackOff"}
+# With fewer rows than this, even a poor query plan is quick.
+_LARGE_WRITE = 10_000
 
 
 class PodWriter:
@@ -54,6 +56,8 @@ class PodWriter:
                 self._follow(pod, old.get(pod.uid), gone)
             self.spans.flush()
         self.spans.flush()
+        if self.spans.rows_written >= _LARGE_WRITE:
+            analyze_after_commit(PodSpan, ObjectSpan, PodShape, LabelSet, CurrentTally)
 
     def repin(self, pinnings: Mapping[str, Pinning | None]) -> None:
         """Sets the kubelet's answers, by UID. A span that this snapshot began has it from its start."""
