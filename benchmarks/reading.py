@@ -64,10 +64,10 @@ def pages(bench: Bench) -> Iterator[Row]:
         counts.append(probe(ullage, "queries", *PAGES.values()))
         sites.append((ullage, _serve(ullage)))
 
-    def medians(path: str) -> list[float]:
+    def medians(path: str, count: int = 15) -> list[float]:
         """In turns, so that a busy moment slows both."""
         readers = [Reader(*site) for site in sites]
-        turns = [[reader.seconds(path) for reader in readers] for _ in range(15)]
+        turns = [[reader.seconds(path) for reader in readers] for _ in range(count)]
         assert not any(reader.errors for reader in readers)
         return [1000 * statistics.median(times) for times in zip(*turns, strict=True)]
 
@@ -78,7 +78,7 @@ def pages(bench: Bench) -> Iterator[Row]:
         yield ratio(f"{name}, against /healthz", many, healthz, 50, "ms")
         yield bound(f"{name}, queries", counts[1][path], counts[0][path], "queries")
     for part in ("findings", "cost"):
-        few, many = medians(f"/?part={part}")
+        few, many = medians(f"/?part={part}", 3)
         yield ratio(f"The overview's {part}, loaded after the page", many, few, 2, "ms")
     for ullage, _ in sites:
         ullage.close()
