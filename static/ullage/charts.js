@@ -56,6 +56,7 @@
     const fontFamily = getComputedStyle(document.body).fontFamily;
     const number = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
     const dates = { year: "{yyyy}", month: "{d} {MMM}", day: "{d} {MMM}" };
+    const tick = (value) => (value < 0 ? "−" : "") + spec.prefix + number.format(Math.abs(value)) + spec.suffix;
     return {
       animation: false,
       useUTC: true,
@@ -72,7 +73,7 @@
       yAxis: {
         splitNumber: 4,
         splitLine: { lineStyle: { color: line } },
-        axisLabel: { color: muted, fontSize: 11, formatter: (value) => spec.prefix + number.format(value) + spec.suffix },
+        axisLabel: { color: muted, fontSize: 11, formatter: tick },
       },
       tooltip: {
         trigger: "axis",
