@@ -30,7 +30,7 @@ def chargeback(bench: Bench) -> Iterator[Row]:
     assert tuple(lines) == sizes, f"The CSV files hold {lines} pods"
     few, many = exports
     figures = f"{many['mb']:.0f} / {few['mb']:.0f} MB, in {many['seconds']:.0f} / {few['seconds']:.0f} s"
-    yield bound("More memory for its per-pod CSV", many["mb"] - few["mb"], 50, "MB", figures)
+    yield bound("More memory for its per-pod CSV", max(0, many["mb"] - few["mb"]), 50, "MB", figures)
 
 
 def storage(bench: Bench) -> Iterator[Row]:

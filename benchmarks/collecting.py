@@ -137,6 +137,7 @@ def _round(bench: Bench, *, hangs: bool) -> tuple[float, list[int]]:
         wait_for(lambda: sum(map(len, finished())) >= 50, "50 snapshots", seconds=300, pause=0.5)
         last = max(datetime.fromisoformat(at).timestamp() for each in finished() for at in each)
         counts = list(map(len, finished()))
+        assert bool(stuck.requests) == hangs, "The cluster that hangs was never asked"
         for process in ullage.processes:
             process.kill()
     return last - started, counts
