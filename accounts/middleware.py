@@ -24,8 +24,6 @@ class ViewerMiddleware(LoginRequiredMiddleware):
         # Postgres cannot even look for a NUL, so it is turned away here, for every view at once.
         if "\0" in request.path:
             raise Http404
-        if "%00" in request.META.get("QUERY_STRING", "") and not request.path_info.startswith("/api/v1/"):
-            raise BadRequest("A parameter holds a NUL character.")  # the API names the parameter itself
         if isinstance(request.user, User):
             if in_good_standing(request.user) and is_admitted(
                 request.user, viewer := viewer_of_user(request.user)
@@ -33,6 +31,12 @@ class ViewerMiddleware(LoginRequiredMiddleware):
                 request.viewer = viewer
             else:
                 logout(request)
+
+    def process_view(self, request: HttpRequest, view_func: Any, view_args: Any, view_kwargs: Any) -> Any:
+        is_api = hasattr(view_func, "cls")  # those check their own parameters, and answer in their own format
+        if not is_api and "%00" in request.META.get("QUERY_STRING", ""):
+            raise BadRequest("A parameter holds a NUL character.")
+        return super().process_view(request, view_func, view_args, view_kwargs)
 
     def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
         if "HX-Request" in request.headers:

@@ -92,3 +92,8 @@ def test_the_audit_log_shows_changes_as_text(admin_client):
     assert "&lt;b&gt;cpu" in text
     assert "0.03 → 0.04" in text
     assert "prod" not in text
+
+
+def test_a_nul_in_a_parameter_never_reaches_the_database(admin_client):
+    assert admin_client.get("/users/?q=a%00").status_code == 400
+    assert admin_client.get("/allocation?window=1d%00").json()["code"] == 400
