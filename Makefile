@@ -26,7 +26,7 @@ lint: .venv/.development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	ULLAGE_DATA_DIR=.venv/scratch $(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 benchmark: .venv/.development
 	$(BIN)/python -m benchmarks $(ARGS)
