@@ -58,6 +58,7 @@ def namespace(request: ViewerRequest, cluster: str, name: str) -> HttpResponse:
         return render(request, "dashboard/namespace_workloads.html", _workloads(request, scope, view, chosen))
     days = request.GET["days"] if request.GET.get("days") in SPANS else "90"
     tally = view.tally()
+    has_cpu_limit = any(each.key == "limits.cpu" and not each.quota.scopes for each in limits)
     context = {
         "title": name,
         "is_live": True,
@@ -81,7 +82,7 @@ def namespace(request: ViewerRequest, cluster: str, name: str) -> HttpResponse:
             "pods": url("pods", **scope),
             "cpus": links.page("cpus-of-namespace", cluster, name) if tally.exclusive_cpus else "",
             "usage": links.page("usage-of-namespace", cluster, name),
-            "pool": url("plan-pool", cluster=cluster, namespace=name),
+            "pool": url("plan-pool", cluster=cluster, namespace=name) if has_cpu_limit else "",
             "changes": url("changes", cluster=cluster, namespace=name, to=links.at),
             "api": url("api-quotas", **scope),
             "csv": url("api-quotas", **scope, format="csv"),

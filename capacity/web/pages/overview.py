@@ -39,7 +39,7 @@ def overview(request: ViewerRequest) -> HttpResponse:
         "title": "Overview",
         "is_live": True,
         "notices": instant.notices,
-        "clusters": [view.cluster.name for view in instant.views],
+        "clusters": sum(bool(tally.pods or tally.nodes) for tally in tallies),
         "nodes": sum(tally.nodes for tally in tallies),
         "pods": sum(tally.pods for tally in tallies)
         if any(map(knows_pods, instant.views, tallies))
