@@ -5,9 +5,10 @@ from tests.support.installation import Installation
 
 
 @pytest.fixture(scope="module")
-def served_demo(browser, tmp_path_factory):
+def served_demo(request, browser, tmp_path_factory):
     """`ullage serve --demo`, and the cookies of its administrator."""
     installation = Installation(tmp_path_factory.mktemp("demo"), ULLAGE_DEMO="1")
+    request.addfinalizer(installation.close)  # also if signing in fails
     installation.serve("--demo")
     context = browser.new_context()
     page = context.new_page()
@@ -15,8 +16,7 @@ def served_demo(browser, tmp_path_factory):
     page.get_by_role("heading", name="Overview").wait_for(timeout=60_000)
     cookies = context.cookies()
     context.close()
-    yield installation.url, cookies
-    installation.close()
+    return installation.url, cookies
 
 
 @pytest.fixture
