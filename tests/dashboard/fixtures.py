@@ -5,18 +5,24 @@ from tests.support.installation import Installation
 
 
 @pytest.fixture(scope="module")
-def served_demo(request, browser, tmp_path_factory):
-    """`ullage serve --demo`, and the cookies of its administrator."""
+def demo_installation(tmp_path_factory):
+    """A fixture of its own, so that the server stops even if signing in fails."""
     installation = Installation(tmp_path_factory.mktemp("demo"), ULLAGE_DEMO="1")
-    request.addfinalizer(installation.close)  # also if signing in fails
-    installation.serve("--demo")
+    yield installation
+    installation.close()
+
+
+@pytest.fixture(scope="module")
+def served_demo(browser, demo_installation):
+    """`ullage serve --demo`, and the cookies of its administrator."""
+    demo_installation.serve("--demo")
     context = browser.new_context()
     page = context.new_page()
-    installation.sign_in(page)
+    demo_installation.sign_in(page)
     page.get_by_role("heading", name="Overview").wait_for(timeout=60_000)
     cookies = context.cookies()
     context.close()
-    return installation.url, cookies
+    return demo_installation.url, cookies
 
 
 @pytest.fixture
