@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 
+from capacity.collection.clusters import Source
 from capacity.collection.retention import expire_old_spans
 from capacity.collection.usage import sample_use
 from capacity.history.models import Cluster
@@ -11,14 +13,15 @@ from capacity.reports.quota_digest import store_digest
 
 log = logging.getLogger(__name__)
 
-_CHORES: list[Callable[[Cluster], object]] = [store_digest, sample_use, roll_up, expire_old_spans]
 
-
-def after_snapshot(cluster: Cluster) -> None:
-    for chore in _CHORES:
+def after_snapshot(cluster: Cluster, source: Source | None = None) -> None:
+    """`source` is where the snapshot came from. An import has none, and asks no cluster anything."""
+    chores: dict[str, Callable[[Cluster], object]] = {"The quota digest": store_digest}
+    if source:
+        chores["Sampling use"] = partial(sample_use, source=source)
+    chores |= {"The daily sums": roll_up, "Retention": expire_old_spans}
+    for name, chore in chores.items():
         try:
             chore(cluster)
         except Exception:
-            log.exception(
-                "%s failed for %s, and runs again after its next snapshot", chore.__name__, cluster.name
-            )
+            log.exception("%s failed for %s, and runs again after its next snapshot", name, cluster.name)

@@ -39,7 +39,7 @@ class Collected(NamedTuple):
 def collect_now(cluster: Cluster, source: Source) -> Collected:
     with cluster_lease(cluster, wait=WAIT_SECONDS) as lease:
         collected = _collect(cluster, source, lease, needs_kubelet=True)
-    after_snapshot(cluster)
+    after_snapshot(cluster, source)
     return collected
 
 
@@ -64,7 +64,7 @@ def collect_if_due(cluster_id: int) -> None:
         *(cluster.name, collected.recorded.pods, collected.mode),
         *(collected.recorded.rows_written, collected.seconds),
     )
-    after_snapshot(cluster)
+    after_snapshot(cluster, Source.of(cluster))
 
 
 def _collect(cluster: Cluster, source: Source, lease: str, *, needs_kubelet: bool) -> Collected:

@@ -8,7 +8,7 @@ from capacity.accounting.quantity import ceil_div
 from capacity.accounting.resources import CPU, MEMORY
 from capacity.accounting.snapshot import POD
 from capacity.accounting.tally import HOLDING
-from capacity.collection.clusters import Source, is_connected
+from capacity.collection.clusters import Source
 from capacity.history import stored
 from capacity.history.database import BATCH
 from capacity.history.models import Cluster
@@ -17,30 +17,23 @@ from capacity.history.usage.summary import MEASURED, Reading
 from capacity.history.usage.write import Sample, claim_sample, record_samples
 from capacity.kube.errors import KubeError
 from capacity.kube.live import Client, Patience
-from capacity.kube.live.identity import cluster_uid
 from capacity.kube.metrics import DOWN, FORBIDDEN, Measured, PodUse, read_use
 
 _PATIENCE = Patience(total=25, silence=20, retries=0, throttled_retries=1)  # the next sample is soon enough
 _MOST_NAMESPACES = 20  # to ask one by one, of an account that has been able to list pods in all
 
 
-def sample_use(cluster: Cluster) -> None:
+def sample_use(cluster: Cluster, source: Source) -> None:
     cluster = Cluster.objects.defer("cursors").get(pk=cluster.pk)
-    if not is_connected(cluster) or cluster.last_snapshot is None:
-        return
     view = ClusterView(cluster)
     if claim_sample(cluster, view.at):
-        measured = _measure(view)
+        measured = _measure(view, source)
         record_samples(cluster, {view.at: sample_of(view, measured.pods)}, measured.problem)
 
 
-def _measure(view: ClusterView) -> Measured:
-    source = Source.of(view.cluster)
+def _measure(view: ClusterView, source: Source) -> Measured:
     try:
         with Client(source.connection, _PATIENCE) as client:
-            # A snapshot from a file, or through another kubeconfig, did not check this one.
-            if view.cluster.uid and cluster_uid(client) not in ("", view.cluster.uid):
-                return Measured({}, "The cluster's kubeconfig now leads to another cluster.")
             if source.namespaces:
                 return read_use(client, source.namespaces)
             measured = read_use(client)

@@ -1,3 +1,6 @@
+import csv
+import io
+
 import pytest
 
 from accounts.models import AuditEntry
@@ -85,3 +88,12 @@ def test_a_tenant_sees_its_own_alerts_and_no_setup(member_client, rival_team, re
     assert titles == {"stale", "Quota compute in prod/shop is at or near its limit"}
     text = member_client.get("/alerts/").text
     assert ("prod/shop" in text, "rival" in text, "private-hook" in text) == (True, False, False)
+
+
+def test_the_csv_has_only_the_viewers_alerts(member_client, outsider_client):
+    rule("quota")
+    fill("10:00", "1")
+    flush()
+    [line] = csv.DictReader(io.StringIO(member_client.get("/alerts/export/").text))
+    assert (line["status"], line["namespace"], line["ended"]) == ("firing", "shop", "")
+    assert "shop" not in outsider_client.get("/alerts/export/").text

@@ -1,6 +1,7 @@
 import pytest
 
 from capacity.collection.chores import after_snapshot
+from capacity.collection.clusters import Source
 from capacity.history.models import Cluster
 from tests.support.objects import record
 from tests.usage.metrics_server import MetricsServer
@@ -14,7 +15,8 @@ def metrics(tmp_path, db):
 
     def snapshot(clock, *items, **options):
         record(clock, *items, **options)
-        after_snapshot(Cluster.objects.get(name="prod"))
+        cluster = Cluster.objects.get(name="prod")
+        after_snapshot(cluster, Source.of(cluster))
 
     server.snapshot = snapshot
     yield server

@@ -13,11 +13,29 @@ from capacity.alerts.checks import CHECKS
 from capacity.alerts.messages import link_to
 from capacity.alerts.models import Delivery, Destination, Rule
 from capacity.alerts.selectors import visible_alerts
+from capacity.history.times import to_datetime
+from capacity.reports.core import Column, Result
+from capacity.reports.files import CSV, csv_chunks, csv_lines
 from capacity.web.access.editing import act, done, posted, saved
 from capacity.web.alert_forms import DestinationForm, RuleForm
 
 MOST_FIRING = 200
 MOST_RESOLVED = 20
+_EXPORTED = [
+    Column(name, name)
+    for name in (
+        "id",
+        "status",
+        "kind",
+        "cluster",
+        "namespace",
+        "team",
+        "title",
+        "detail",
+        "started",
+        "ended",
+    )
+]
 
 
 @require_safe
@@ -31,6 +49,18 @@ def alert_list(request: ViewerRequest) -> HttpResponse:
         "is_watching": Rule.objects.filter(enabled=True).exists(),
     }
     return render(request, "alerts/alerts.html", context | (_setup() if request.viewer.is_admin else {}))
+
+
+@require_safe
+def alert_export(request: ViewerRequest) -> HttpResponse:
+    alerts = visible_alerts(request.viewer).order_by("-id")
+    rows = [
+        {column.name: getattr(each, column.name) or None for column in _EXPORTED}
+        | {"started": to_datetime(each.started), "ended": each.ended and to_datetime(each.ended)}
+        for each in alerts
+    ]
+    headers = {"Content-Disposition": 'attachment; filename="alerts.csv"'}
+    return HttpResponse(csv_chunks(csv_lines(Result(rows), _EXPORTED)), CSV.content_type, headers=headers)
 
 
 def _setup() -> dict[str, Any]:
@@ -99,6 +129,7 @@ def destination_test(request: ViewerRequest, destination_id: int) -> HttpRespons
 
 
 urlpatterns = [
+    path("alerts/export/", alert_export, name="alerts-export"),
     path("alerts/", alert_list, name="alerts"),
     path("alerts/rules/new/", rule_edit, name="alert-rule-new"),
     path("alerts/rules/usual/", usual_rules, name="alert-rules-usual"),
