@@ -5,8 +5,10 @@ from datetime import date
 import pytest
 
 from accounts.viewer import OPERATOR, Grant, Viewer
+from capacity.accounting.snapshot import Snapshot
 from capacity.billing.models import OwnershipRule
 from capacity.billing.services import entry_save
+from capacity.collection.imports import store_import
 from capacity.history.models import Cluster
 from capacity.history.read import ClusterView
 from capacity.history.usage.models import MOST_WORKLOADS, UsageDay
@@ -104,9 +106,8 @@ def test_one_sample_in_five_minutes(metrics):
     assert len(metrics.requests) == rows("usage")[0]["samples"] == 2
 
 
-def test_an_imported_cluster_is_never_asked(metrics):
-    Cluster.objects.update(state="imported")
-    metrics.snapshot("10:00", web("web-0"))
+def test_an_import_asks_no_cluster_even_a_connected_one(metrics):
+    store_import("prod", Snapshot(at=1, mode="import"), is_now=False)
     assert metrics.requests == []
 
 
