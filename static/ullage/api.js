@@ -5,6 +5,7 @@
     domNode: page,
     url: page.dataset.schema,
     deepLinking: true,
+    filter: true,
     defaultModelsExpandDepth: -1,
     validatorUrl: null,
     syntaxHighlight: false,

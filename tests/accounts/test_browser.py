@@ -20,6 +20,7 @@ def test_a_prefixed_site_works_through_a_port_forward(installation, page):
     token = page.get_by_label("script").input_value()
 
     page.goto(f"{site}/api/v1/docs/")
+    page.get_by_placeholder("Filter by tag").fill("me")  # a long list is drawn only as far as it is scrolled
     operation = page.locator("#operations-me-me_retrieve")
     operation.locator(".opblock-summary-control").click()
     operation.get_by_role("button", name="Try it out").click()
