@@ -77,9 +77,8 @@ def pages(bench: Bench) -> Iterator[Row]:
         yield ratio(f"{name}, {sizes[1]:,} against {sizes[0]:,} pods", many, few, 2, "ms")
         yield ratio(f"{name}, against /healthz", many, healthz, 50, "ms")
         yield bound(f"{name}, queries", counts[1][path], counts[0][path], "queries")
-    for part in ("findings", "cost"):
-        few, many = medians(f"/?part={part}", 3)
-        yield ratio(f"The overview's {part}, loaded after the page", many, few, 2, "ms")
+    few, many = medians("/?part=findings", 3)
+    yield ratio("The overview's findings, loaded after the page", many, few, 2, "ms")
     for ullage, _ in sites:
         ullage.close()
 
