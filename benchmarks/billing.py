@@ -19,8 +19,8 @@ _PER_POD = (
 def chargeback(bench: Bench) -> Iterator[Row]:
     sizes, times, exports, lines = (10_000, max(10_000, bench.sized(1_000_000))), [], [], []
     for lifetimes in sizes:
-        probe(ullage := bench.installation(), "history", "month", lifetimes)
-        times.append(probe(ullage, "history", "by_namespace")["result"])
+        probe(ullage := bench.installation(), "call", "histories.month", lifetimes)
+        times.append(probe(ullage, "call", "histories.by_namespace")["result"])
         path = ullage.folder / "pods.csv"
         exports.append(probe(ullage, "command", *_PER_POD, "--output", path))
         with path.open("rb") as file:
@@ -35,16 +35,16 @@ def chargeback(bench: Bench) -> Iterator[Row]:
 
 def billed_chargeback(bench: Bench) -> Iterator[Row]:
     nodes = bench.sized(30_000)
-    probe(ullage := bench.installation(), "billed_month", "history", nodes)
-    at_rates = probe(ullage, "history", "by_namespace")["result"]
-    pricing = probe(ullage, "billed_month", "bill")["result"]
-    billed = probe(ullage, "history", "by_namespace")["result"]
+    probe(ullage := bench.installation(), "call", "billed_month.history", nodes)
+    at_rates = probe(ullage, "call", "histories.by_namespace")["result"]
+    pricing = probe(ullage, "call", "billed_month.bill")["result"]
+    billed = probe(ullage, "call", "histories.by_namespace")["result"]
     row = ratio(f"A month of {nodes:,} separately billed nodes, against rates", billed, at_rates, 3)
     yield row._replace(figures=f"{row.figures}, after {pricing:.0f} s to price its days once")
 
 
 def storage(bench: Bench) -> Iterator[Row]:
-    lifetime = probe(bench.installation(), "history", "bytes_per_lifetime", 100, 200)["result"]
+    lifetime = probe(bench.installation(), "call", "histories.bytes_per_lifetime", 100, 200)["result"]
     yield bound("Storage for a pod's lifetime", lifetime, 1000, "B", "20,000 lifetimes")
-    day = probe(bench.installation(), "history", "bytes_of_a_quiet_day")["result"]
+    day = probe(bench.installation(), "call", "histories.bytes_of_a_quiet_day")["result"]
     yield bound("Storage for a quiet day on 100 nodes", day / 1000, 1000, "kB", "1,440 snapshots")

@@ -65,15 +65,16 @@ def _object(
 class Fleet:
     """Deployments of 15 pods, five to a namespace with a quota, on nodes of 30 pods."""
 
-    def __init__(self, pods: int) -> None:
+    def __init__(self, pods: int, *, per_namespace: int = PODS_PER_NAMESPACE) -> None:
         self.pods = pods
+        self.per_namespace = per_namespace
         self.nodes = max(1, pods // PODS_PER_NODE)
         self.generation = [0] * pods  # how often each pod has been replaced
         self._specs = [self._spec(app) for app in range(-(-pods // REPLICAS))]
         self._templates = [self._template(app) for app in range(len(self._specs))]
 
     def count(self, plural: str) -> int:
-        namespaces = -(-self.pods // PODS_PER_NAMESPACE)
+        namespaces = -(-self.pods // self.per_namespace)
         sizes = {
             "pods": self.pods,
             "nodes": self.nodes,
@@ -122,7 +123,7 @@ class Fleet:
             file.write(b'\n], "kind": "List"}\n')
 
     def _namespace(self, app: int) -> str:
-        return f"team-{app * REPLICAS // PODS_PER_NAMESPACE}"
+        return f"team-{app * REPLICAS // self.per_namespace}"
 
     def _spec(self, app: int) -> dict[str, object]:
         rng = random.Random(app)

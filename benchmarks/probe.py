@@ -1,6 +1,7 @@
 """Measurements from inside an installation's process: `python -m benchmarks.probe NAME ...`."""
 
 import json
+import pkgutil
 import re
 import sys
 import time
@@ -69,16 +70,10 @@ def queries(*paths: str) -> dict[str, Any]:
     return counts
 
 
-def history(name: str, *numbers: str) -> dict[str, Any]:
-    from benchmarks import histories
-
-    return timed(lambda: getattr(histories, name)(*map(int, numbers)))
-
-
-def billed_month(name: str, *numbers: str) -> dict[str, Any]:
-    from benchmarks import billed_month
-
-    return timed(lambda: getattr(billed_month, name)(*map(int, numbers)))
+def call(path: str, *numbers: str) -> dict[str, Any]:
+    """Runs a function of these benchmarks, which `path` names as `module.function`."""
+    function = pkgutil.resolve_name(f"benchmarks.{path}")
+    return timed(lambda: function(*map(int, numbers)))
 
 
 def read_columns(path: str) -> dict[str, Any]:

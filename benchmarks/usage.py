@@ -39,7 +39,7 @@ def _series() -> Iterator[StoredSeries]:
 
 def container_use(bench: Bench) -> Iterator[Row]:
     with serve("victoria-metrics", _series()) as server:
-        run = probe(bench.installation(), "history", "fill_use", server.port, PODS, DAYS)
+        run = probe(bench.installation(), "call", "histories.fill_use", server.port, PODS, DAYS)
     figures = run["result"]
     own, sums = (figures[name] / figures["container_days"] for name in ("container_bytes", "sum_bytes"))
     yield bound("Storage for a container's use on one day", own, 1000, "B", "15 pods each")

@@ -13,6 +13,7 @@ from capacity.billing.bills.read import current_bills
 from capacity.billing.list_prices.matching import list_price_terms
 from capacity.billing.rule_kinds import RULE_KINDS
 from capacity.history.models import Cluster
+from capacity.history.stored import digest, encode
 from capacity.pricing.teams import TeamDirectory
 from capacity.pricing.terms import CloudBill, Correction, Dated, Invoice, Payer, Terms
 
@@ -31,6 +32,11 @@ def load_terms() -> Terms:
         bills=bill_terms(currency),
         corrections=tuple(_with_team(each, directory) for each in corrections),
     )
+
+
+def terms_version(terms: Terms) -> str:
+    """Returns a digest of the rates and rules. A stored answer holds only while this stays the same."""
+    return digest(encode(terms))
 
 
 def bill_terms(currency: str) -> tuple[CloudBill, ...]:
