@@ -20,6 +20,9 @@ from capacity.operations.services.clusters import ClusterSource
 
 log = logging.getLogger(__name__)
 
+# These store answers that a page would otherwise work out. Each returns at once if its answers are current.
+ANSWER_STEPS: dict[str, Callable[[Cluster], object]] = {"The billed costs": store_after_snapshot}
+
 
 def after_snapshot(cluster: Cluster, source: ClusterSource | None = None) -> None:
     """Runs each step, and stores its failure for the status page and `doctor`.
@@ -31,9 +34,8 @@ def after_snapshot(cluster: Cluster, source: ClusterSource | None = None) -> Non
     steps["Teams from labels"] = create_label_teams
     steps["Node types for list prices"] = remember_node_types
     steps |= {"The daily sums": roll_up, "The sums by node": finish_days, "Retention": expire_old_spans}
-    steps["The billed costs"] = store_after_snapshot
     failed = {}
-    for name, step in steps.items():
+    for name, step in (steps | ANSWER_STEPS).items():
         try:
             step(cluster)
         except Exception as error:
