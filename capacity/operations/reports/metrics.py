@@ -3,19 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import NamedTuple
 
 from accounts.viewer import Viewer
 from capacity.accounting.node_cpus import NODE_CPUS
-from capacity.accounting.resources import CPU, Number, Units, base_units, from_milli, is_bytes
+from capacity.accounting.resources import CPU, Units, base_units, from_milli, is_bytes
 from capacity.accounting.tally import Tally
 from capacity.billing.reports.month_to_date import month_to_date
 from capacity.history.models import Cluster
 from capacity.history.read import ClusterView
 from capacity.inventory.gpus import as_number, node_gpus, total_cards
 from capacity.inventory.reports.quotas import quota_keys
+from capacity.operations.reports.collector_metrics import COLLECTOR_GAUGES, Sample, collector_samples
 from capacity.reporting.core import Query
-from capacity.reporting.instant import cluster_views, is_stale
+from capacity.reporting.instant import cluster_views
 from capacity.reporting.scope import visible_clusters
 
 GAUGES = {
@@ -33,24 +33,12 @@ GAUGES = {
     "ullage_cluster_gpu_cards": "Physical GPU cards: type is total, held, idle or stranded (a part of idle).",
     "ullage_cluster_nodes": "Nodes.",
     "ullage_cluster_reporting_nodes": "Nodes with a fresh report from their kubelet.",
-    "ullage_collector_active": "1 if snapshots are scheduled; 0 if the cluster is paused or imported.",
-    "ullage_collector_stale": "1 if the last snapshot is more than three intervals old.",
-    "ullage_collector_failures": "Attempts that have failed in a row.",
-    "ullage_collector_last_snapshot_timestamp_seconds": "When the last snapshot was taken.",
-}
-
-
-class Sample(NamedTuple):
-    name: str
-    labels: dict[str, str]
-    value: Number
+} | COLLECTOR_GAUGES
 
 
 def samples(viewer: Viewer) -> Iterator[Sample]:
     """Yields the samples that the viewer may see. An unknown value has no sample."""
-    for cluster in visible_clusters(viewer):
-        if cluster.state != Cluster.State.REMOVED:
-            yield from _health(cluster)
+    yield from collector_samples([c for c in visible_clusters(viewer) if c.state != Cluster.State.REMOVED])
     for view in cluster_views(viewer, Query({})).views:
         for name, tally in view.namespace_tallies().items():
             yield from _namespace({"cluster": view.cluster.name, "namespace": name}, tally)
@@ -64,15 +52,6 @@ def samples(viewer: Viewer) -> Iterator[Sample]:
             yield Sample(
                 "ullage_namespace_month_cost", {"cluster": name, "namespace": namespace} | about, cost
             )
-
-
-def _health(cluster: Cluster) -> Iterator[Sample]:
-    labels = {"cluster": cluster.name}
-    yield Sample("ullage_collector_active", labels, cluster.state == Cluster.State.ACTIVE)
-    yield Sample("ullage_collector_stale", labels, is_stale(cluster))
-    yield Sample("ullage_collector_failures", labels, cluster.failures)
-    if cluster.last_snapshot is not None:
-        yield Sample("ullage_collector_last_snapshot_timestamp_seconds", labels, cluster.last_snapshot)
 
 
 def _namespace(labels: dict[str, str], tally: Tally) -> Iterator[Sample]:
