@@ -12,6 +12,11 @@ class TokenRole(models.TextChoices):
     FINANCE = "finance", "Finance"
     ADMIN = "admin", "Administrator"
     AGENT = "agent", "Node agent"
+    COLLECTOR = "collector", "Collector"
+
+
+# These send data about one cluster, and read nothing.
+SENDING_ROLES = (TokenRole.AGENT, TokenRole.COLLECTOR)
 
 
 class Token(models.Model):

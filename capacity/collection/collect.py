@@ -20,7 +20,7 @@ from capacity.history.record import SnapshotResult, record_snapshot
 from capacity.kube.live import Client
 from capacity.kube.live.snapshot import read_cluster
 from capacity.kube.podresources import read_node
-from capacity.operations.services.clusters import ClusterSource, twins_of
+from capacity.operations.services.clusters import ClusterSource, twin_notices
 
 log = logging.getLogger(__name__)
 
@@ -43,28 +43,44 @@ def collect_now(cluster: Cluster, source: ClusterSource) -> CollectionResult:
     return collected
 
 
+def collect_next() -> None:
+    """Works on the cluster that has waited longest, of those that no other collector takes first."""
+    for cluster in due_clusters():
+        if _attempt(cluster):
+            return
+
+
 def collect_if_due(cluster_id: int) -> None:
-    """Takes a snapshot if one is still due. A failure is stored on the cluster, for the pages to show."""
-    if (cluster := due_clusters().filter(id=cluster_id).first()) is None:
-        return
-    last_attempt = cluster.last_attempt
+    for cluster in due_clusters(id=cluster_id):
+        _attempt(cluster)
+
+
+def _attempt(due: Cluster) -> bool:
+    """Returns False if another collector was first. A failure is stored on the cluster, for pages to show."""
+    if due.is_pushed:  # its snapshots are stored as they arrive
+        if is_ours := start_attempt(due):
+            after_snapshot(Cluster.objects.get(id=due.id))
+        return is_ours
+    cluster = Cluster.objects.get(id=due.id)  # the lease refreshes it, and `due` must stay as it was read
     try:
         with cluster_lease(cluster) as lease:
-            if not start_attempt(cluster, after=last_attempt):
-                return
+            if not start_attempt(due):
+                return False
+            source = ClusterSource.of(cluster)
             try:
-                collected = _collect(cluster, ClusterSource.of(cluster), lease, needs_kubelet=False)
+                collected = _collect(cluster, source, lease, needs_kubelet=False)
             except Exception as error:
                 _note_failure(cluster, lease, error)
-                return
+                return True
     except ClusterBusy:
-        return
+        return False
     log.info(
         "Snapshot of %s: %d pods by %s, %d rows, %.1f s",
         *(cluster.name, collected.recorded.pods, collected.mode),
         *(collected.recorded.rows_written, collected.seconds),
     )
-    after_snapshot(cluster, ClusterSource.of(cluster))
+    after_snapshot(cluster, source)
+    return True
 
 
 def _collect(cluster: Cluster, source: ClusterSource, lease: str, *, needs_kubelet: bool) -> CollectionResult:
@@ -83,7 +99,7 @@ def _collect(cluster: Cluster, source: ClusterSource, lease: str, *, needs_kubel
             if needs_kubelet:
                 raise
             snapshot.notices.append(Notice(str(error)))
-    snapshot.notices += _twin_notices(cluster, snapshot, source)
+    snapshot.notices += twin_notices(cluster, snapshot.cluster_uid, source.namespaces)
     with atomic_with_timeout():
         recorded = record_snapshot(cluster, snapshot, lease=lease)
     return CollectionResult(
@@ -100,16 +116,6 @@ def _read(client: Client, cluster: Cluster, source: ClusterSource) -> Snapshot:
         relist=since_listed >= settings.ULLAGE_RELIST_INTERVAL,
         expect_uid=cluster.uid,
     )
-
-
-def _twin_notices(cluster: Cluster, snapshot: Snapshot, source: ClusterSource) -> list[Notice]:
-    return [
-        Notice(
-            f"The same cluster is also followed as {twin.name!r}, so overall totals count it twice. "
-            "Stop following one of them with `ullage cluster remove`."
-        )
-        for twin in twins_of(cluster, snapshot.cluster_uid, source.namespaces)
-    ]
 
 
 def _note_failure(cluster: Cluster, lease: str, error: Exception) -> None:

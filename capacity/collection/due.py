@@ -1,38 +1,29 @@
-"""Says which clusters need a snapshot. The database alone decides, so any number of schedulers agree."""
+"""Says which clusters need a collector. The database is the queue, so any number of schedulers agree."""
 
 import time
 
-from django.conf import settings
-from django.db.models import Q, QuerySet
-
-from capacity.history.lease import lease_is_free
 from capacity.history.models import Cluster
-
-# After the first, second, ... failure in a row. An API server replays only about 75 s, so waiting
-# a whole interval would turn every blip into a gap.
-RETRY_SECONDS = (5, 10, 20)
+from capacity.history.schedule import due_time
 
 
-def due_clusters() -> QuerySet[Cluster]:
-    """Returns the clusters that nobody is collecting, and that are due or whose collector died."""
-    abandoned = ~Q(lease_holder="")
-    return _active().filter(lease_is_free(), _turn_has_come() | abandoned)
-
-
-def start_attempt(cluster: Cluster, *, after: int | None) -> bool:
-    """Records an attempt. Returns False if the cluster was paused or attempted again since `after`."""
-    return bool(_active().filter(id=cluster.id, last_attempt=after).update(last_attempt=int(time.time())))
-
-
-def _active() -> QuerySet[Cluster]:
-    return Cluster.objects.filter(state=Cluster.State.ACTIVE)
-
-
-def _turn_has_come() -> Q:
+def due_clusters(**filters: int) -> list[Cluster]:
+    """Returns the clusters that are due and that nobody is collecting. The longest waiting comes first."""
     now = int(time.time())
-    # An attempt dated in the future was made before the clock stepped back.
-    due = Q(last_attempt=None) | Q(last_attempt__gt=now)
-    due |= Q(last_attempt__lte=now - settings.ULLAGE_SNAPSHOT_INTERVAL)
-    for failures, pause in enumerate(RETRY_SECONDS, 1):
-        due |= Q(failures=failures, last_attempt__lte=now - pause)
-    return due
+    active = Cluster.objects.filter(state=Cluster.State.ACTIVE, **filters).defer("cursors", "notices")
+    times = {cluster: due for cluster in active if (due := due_time(cluster, now)) is not None and due <= now}
+    return sorted(times, key=times.__getitem__)
+
+
+def start_attempt(cluster: Cluster) -> bool:
+    """Records an attempt. Returns False if the cluster was changed or attempted since it was read."""
+    now = int(time.time())
+    unchanged = Cluster.objects.filter(
+        id=cluster.id,
+        state=Cluster.State.ACTIVE,
+        is_pushed=cluster.is_pushed,
+        last_attempt=cluster.last_attempt,
+        waiting_since=cluster.waiting_since,
+    )
+    due = due_time(cluster, now)
+    waited = {} if cluster.is_pushed else {"last_wait": max(0, now - due) if due else None}
+    return bool(unchanged.update(last_attempt=now, waiting_since=None, **waited))

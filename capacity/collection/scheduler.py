@@ -4,51 +4,54 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from django.conf import settings
 from django.db import Error, connection
 
-from capacity.alerts.evaluation import evaluate_due
-from capacity.alerts.outbox import start_deliveries
-from capacity.billing.bills.schedule import start_bill_reads
-from capacity.billing.list_prices.fetching import start_price_fetches
 from capacity.billing.services.billed_days import store_billed_days
-from capacity.billing.services.mail import start_mail_delivery
-from capacity.collection.backfill.jobs import start_backfills
+from capacity.collection.background import start_background_work
 from capacity.collection.collect import collect_if_due
 from capacity.collection.due import due_clusters
 
 log = logging.getLogger(__name__)
 
+# A snapshot mostly waits for its API server. But the threads share one core and, on SQLite, one writer, so
+# more of them would only add memory, and let them finish in any order.
+SLOTS = 16
+# A snapshot that takes this long gives its slot up, so that clusters which hang delay no other for long.
+SLOW_SECONDS = 5
+_POLL_SECONDS = 0.5
+
 
 def run_scheduler(keep_going: Callable[[], bool]) -> None:
-    """Each cluster gets a thread, so one that hangs delays no other.
+    """Gives each due cluster a thread, in the order in which they became due.
 
     A thread that is still running at the end is abandoned: its snapshot is whole or absent.
     """
-    running: dict[int, threading.Thread] = {}
+    running: dict[int, tuple[Future[None], float]] = {}  # by cluster, with the time of its start
     stopped = threading.Event()
-    threading.Thread(target=_alert, args=[stopped], daemon=True).start()
+    threading.Thread(target=_start_other_work, args=[stopped], daemon=True).start()
     if settings.ULLAGE_DEMO:
         threading.Thread(target=_price_billed_days, args=[stopped], daemon=True).start()
     while keep_going():
-        running = {key: thread for key, thread in running.items() if thread.is_alive()}
-        for cluster_id in _due():
-            if cluster_id not in running:
-                running[cluster_id] = threading.Thread(target=_collect, args=[cluster_id], daemon=True)
-                running[cluster_id].start()
-        time.sleep(0.5)
+        now = time.monotonic()
+        running = {key: (done, start) for key, (done, start) in running.items() if not done.done()}
+        free = max(0, SLOTS - sum(now - start < SLOW_SECONDS for _, start in running.values()))
+        for cluster_id in [key for key in _due() if key not in running][:free]:
+            running[cluster_id] = (done := Future(), now)
+            threading.Thread(target=_collect, args=[cluster_id, done], daemon=True).start()
+        time.sleep(0.05 if running else _POLL_SECONDS)
+        wait([done for done, _ in running.values()], _POLL_SECONDS, FIRST_COMPLETED)
     stopped.set()
-    deadline = time.monotonic() + 5
-    for thread in running.values():
-        thread.join(max(0, deadline - time.monotonic()))
+    wait([done for done, _ in running.values()], 5)
 
 
 def _due() -> list[int]:
     if settings.ULLAGE_DEMO:  # it evaluates alert rules, and reads no cluster
         return []
     try:
-        return list(due_clusters().values_list("id", flat=True))
+        return [cluster.id for cluster in due_clusters()]
     except Error as error:
         log.warning("The database does not answer: %s", error)
         connection.close()
@@ -56,13 +59,14 @@ def _due() -> list[int]:
         return []
 
 
-def _collect(cluster_id: int) -> None:
+def _collect(cluster_id: int, done: Future[None]) -> None:
     try:
         collect_if_due(cluster_id)
     except Error as error:
         log.warning("The database does not answer: %s", error)
     finally:
         connection.close()
+        done.set_result(None)
 
 
 def _price_billed_days(stopped: threading.Event) -> None:
@@ -77,19 +81,7 @@ def _price_billed_days(stopped: threading.Event) -> None:
         stopped.wait(60)
 
 
-def _alert(stopped: threading.Event) -> None:
-    """Evaluates alerts, empties the outbox and starts reads of bills, even when collection hangs."""
+def _start_other_work(stopped: threading.Event) -> None:
     while not stopped.wait(2):
-        try:
-            start_bill_reads()
-            evaluate_due()
-            start_deliveries()
-            start_mail_delivery()
-            start_price_fetches()
-            start_backfills()
-        except Error as error:
-            log.warning("Alerts wait for the database: %s", type(error).__name__)
-            connection.close()
-        except Exception:
-            log.exception("Alerts failed, and are tried again")
+        start_background_work()
     connection.close()

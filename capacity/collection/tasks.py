@@ -1,38 +1,45 @@
-"""Celery's tasks. They take ids, and do nothing if they are delivered twice or late."""
+"""Celery's tasks. The database says what is due, so a task that is lost, repeated or late does no harm."""
 
-from celery import shared_task
-from django.conf import settings
+from celery import current_app, shared_task
+from kombu.transport.redis import Channel
 
-from capacity.alerts.evaluation import evaluate_due
-from capacity.alerts.outbox import start_deliveries
-from capacity.billing.bills.schedule import start_bill_reads
-from capacity.billing.list_prices.fetching import start_price_fetches
-from capacity.billing.services.mail import start_mail_delivery
-from capacity.collection.backfill.jobs import start_backfills
-from capacity.collection.collect import collect_if_due
+from capacity.collection.background import start_background_work
+from capacity.collection.collect import collect_if_due, collect_next
 from capacity.collection.due import due_clusters
+
+# Redis keeps a list for each priority, and a worker takes from 0 first. The other tasks have 0 and end at
+# once, so they get the first free slot however many snapshots wait, and they delay none.
+SNAPSHOT_PRIORITY = 3
 
 
 @shared_task(name="ullage.schedule")
 def schedule() -> None:
-    start_backfills()
-    for cluster_id in due_clusters().values_list("id", flat=True):
-        snapshot.apply_async([cluster_id], expires=max(settings.ULLAGE_SNAPSHOT_INTERVAL, 30))
+    """Keeps one task waiting for each cluster that is due."""
+    for _ in range(len(due_clusters()) - waiting_snapshots()):
+        snapshot.apply_async(priority=SNAPSHOT_PRIORITY)
+
+
+def waiting_snapshots() -> int:
+    key = f"{current_app.conf.task_default_queue}{Channel.sep}{SNAPSHOT_PRIORITY}"
+    with current_app.pool.acquire(block=True) as broker:
+        return int(broker.default_channel.client.llen(key))
 
 
 @shared_task(name="ullage.snapshot")
-def snapshot(cluster_id: int) -> None:
-    collect_if_due(cluster_id)
+def snapshot(cluster_id: int | None = None) -> None:
+    """Without an id, it takes the cluster that has waited longest when a worker becomes free."""
+    if cluster_id is None:
+        collect_next()
+    else:
+        collect_if_due(cluster_id)
 
 
 @shared_task(name="ullage.alerts")
 def alerts() -> None:
-    evaluate_due()
-    start_deliveries()
-    start_mail_delivery()
-    start_price_fetches()
+    start_background_work()
 
 
 @shared_task(name="ullage.bills")
 def bills() -> None:
-    start_bill_reads()
+    """Only the beat of an earlier release sends this, during an upgrade."""
+    start_background_work()

@@ -47,7 +47,11 @@ def cluster_lease(cluster: Cluster, *, wait: float = 0) -> Iterator[str]:
             )
 
 
-def lease_is_free() -> Q:
+def is_leased(cluster: Cluster, now: int) -> bool:
+    return now <= cluster.lease_expires <= now + 2 * LEASE_SECONDS
+
+
+def _lease_is_free() -> Q:
     now = int(time.time())
     # A lease that expires impossibly far ahead was written before the clock was set back.
     return Q(lease_expires__lt=now) | Q(lease_expires__gt=now + 2 * LEASE_SECONDS)
@@ -70,7 +74,7 @@ def _take(cluster_id: int, holder: str) -> bool:
     with atomic_with_timeout():
         # A row that is locked is being written, and waiting for it would tie up this worker too.
         rows = Cluster.objects.select_for_update(skip_locked=True, no_key=True)
-        if not rows.filter(lease_is_free(), id=cluster_id).values_list("id"):
+        if not rows.filter(_lease_is_free(), id=cluster_id).values_list("id"):
             return False
         expires = int(time.time()) + LEASE_SECONDS
         return bool(Cluster.objects.filter(id=cluster_id).update(lease_holder=holder, lease_expires=expires))

@@ -36,6 +36,6 @@ app.conf.update(
             "schedule": min(2, settings.ULLAGE_SNAPSHOT_INTERVAL),
             "options": {"expires": 30},
         }
-        for name in ("schedule", "alerts", "bills")
+        for name in ("schedule", "alerts")
     },
 )

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 State = BackfillJob.State
 _BEAT_SECONDS = 5
 _ABANDONED_SECONDS = 30
+_THREAD_NAME = "backfill"
 
 
 class _Stopped(Exception):
@@ -25,15 +26,21 @@ class _Stopped(Exception):
 
 
 def start_backfills() -> None:
-    """Starts each job that waits or whose process died. It gets a thread, so it holds up no snapshot."""
+    """Starts the oldest job that waits or whose process died, in a thread.
+
+    A process runs one at a time, since each takes a share of the core on which it also takes snapshots.
+    """
+    if any(thread.name == _THREAD_NAME for thread in threading.enumerate()):
+        return
     now = int(time.time())
     abandoned = Q(state=State.RUNNING) & ~Q(
         heartbeat__range=(now - _ABANDONED_SECONDS, now + _ABANDONED_SECONDS)
     )
     due = BackfillJob.objects.filter(Q(state=State.WAITING) | abandoned)
-    for key in list(due.values_list("id", flat=True)):
+    for key in list(due.order_by("id").values_list("id", flat=True)):
         if due.filter(id=key).update(state=State.RUNNING, heartbeat=now):
-            threading.Thread(target=_run_in_thread, args=[key], daemon=True).start()
+            threading.Thread(target=_run_in_thread, args=[key], name=_THREAD_NAME, daemon=True).start()
+            return
 
 
 def run_job(key: int) -> None:

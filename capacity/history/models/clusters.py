@@ -21,6 +21,8 @@ class Cluster(models.Model):
     namespaces = models.JSONField(default=list, blank=True)  # read only these; empty for all
     kubelet_socket = models.TextField(blank=True)
     kubelet_node = models.TextField(blank=True)
+    # `ullage push` sends its snapshots. It then has none of the above, and no connection is opened to it.
+    is_pushed = models.BooleanField(default=False, db_default=False)
 
     first_snapshot = models.BigIntegerField(null=True)
     last_snapshot = models.BigIntegerField(null=True)
@@ -30,9 +32,11 @@ class Cluster(models.Model):
     cursors = models.JSONField(default=dict, blank=True)
     notices = models.JSONField(default=list, blank=True)  # of the last snapshot
 
-    # These two and the lease use the worker's clock. All other times use the cluster's.
+    # These three and the lease use the worker's clock. All other times use the cluster's.
+    waiting_since = models.BigIntegerField(null=True)  # for a collector: it was added, resumed or pushed to
     last_attempt = models.BigIntegerField(null=True)
     last_success = models.BigIntegerField(null=True)
+    last_wait = models.PositiveIntegerField(null=True)  # seconds that its last snapshot spent in a queue
     last_error = models.TextField(blank=True)
     failures = models.PositiveIntegerField(default=0)  # attempts in a row
     failed_steps = models.JSONField(

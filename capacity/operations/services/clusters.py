@@ -1,6 +1,7 @@
 """Which clusters are known, and where their credentials are."""
 
 import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from itertools import count
 from django.db import IntegrityError, transaction
 from django.db.models import ProtectedError
 
+from capacity.accounting.snapshot import Notice
 from capacity.errors import UllageError
 from capacity.history.models import Cluster
 from capacity.kube.errors import KubeError
@@ -16,6 +18,7 @@ from capacity.kube.live import Client, Connection, RetryPolicy
 from capacity.kube.live.identity import cluster_uid
 
 _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
+_NO_SOURCE = dict.fromkeys(["kubeconfig", "context", "kubelet_socket", "kubelet_node", "last_error"], "")
 
 
 class ClusterError(UllageError):
@@ -33,12 +36,22 @@ class ClusterSource:
 
     @classmethod
     def of(cls, cluster: Cluster) -> "ClusterSource":
+        if cluster.is_pushed:  # its empty kubeconfig must not be taken for this pod's service account
+            raise ClusterError(
+                f"Cluster {cluster.name!r} sends its own snapshots, with `ullage push`. To read it from here "
+                f"instead, run `ullage cluster add {cluster.name} --kubeconfig FILE --replace`."
+            )
         connection = Connection(cluster.kubeconfig or None, cluster.context or None)
         return cls(connection, cluster.namespaces, cluster.kubelet_socket, cluster.kubelet_node)
 
 
-def is_connected(cluster: Cluster) -> bool:
+def is_followed(cluster: Cluster) -> bool:
     return cluster.state in (Cluster.State.ACTIVE, Cluster.State.PAUSED)
+
+
+def is_connected(cluster: Cluster) -> bool:
+    """Returns whether this server reads the cluster itself."""
+    return is_followed(cluster) and not cluster.is_pushed
 
 
 def cluster_get(name: str) -> Cluster:
@@ -54,7 +67,7 @@ def cluster_using(connection: Connection) -> Cluster | None:
 
 def cluster_behind(connection: Connection) -> Cluster | None:
     """Finds the stored cluster by the server's UID, so that a moved kubeconfig starts no second history."""
-    followed = Cluster.objects.exclude(uid="").exclude(state=Cluster.State.IMPORTED)
+    followed = Cluster.objects.filter(is_pushed=False).exclude(uid="").exclude(state=Cluster.State.IMPORTED)
     if not followed.exists():
         return None
     try:
@@ -64,11 +77,14 @@ def cluster_behind(connection: Connection) -> Cluster | None:
         return None  # the first snapshot reports it
 
 
-def twins_of(cluster: Cluster, uid: str, namespaces: Sequence[str]) -> list[Cluster]:
-    """Returns the other stored clusters that collect some of the same pods."""
+def twin_notices(cluster: Cluster, uid: str, namespaces: Sequence[str]) -> list[Notice]:
+    """Warns of the other stored clusters that collect some of the same pods."""
     same = Cluster.objects.filter(uid=uid, state=Cluster.State.ACTIVE).exclude(uid="").exclude(id=cluster.id)
     return [
-        twin
+        Notice(
+            f"The same cluster is also followed as {twin.name!r}, so overall totals count it twice. "
+            "Stop following one of them with `ullage cluster remove`."
+        )
         for twin in same
         if not (namespaces and twin.namespaces) or set(namespaces) & set(twin.namespaces)
     ]
@@ -93,8 +109,15 @@ def cluster_connect(cluster: Cluster, source: ClusterSource) -> None:
         namespaces=sorted(set(source.namespaces)),
         kubelet_socket=source.socket,
         kubelet_node=source.node,
-        last_attempt=None,  # try it at once
+        is_pushed=False,
+        **_due_now(),
     )
+
+
+def cluster_expect_push(cluster: Cluster) -> None:
+    """Forgets any source, and takes the cluster's snapshots from `ullage push`."""
+    state = Cluster.State.PAUSED if cluster.state == Cluster.State.PAUSED else Cluster.State.ACTIVE
+    _update(cluster, state=state, is_pushed=True, namespaces=[], waiting_since=None, failures=0, **_NO_SOURCE)
 
 
 def cluster_rename(cluster: Cluster, name: str) -> None:
@@ -112,14 +135,13 @@ def cluster_pause(cluster: Cluster) -> None:
 
 def cluster_resume(cluster: Cluster) -> None:
     _require_connection(cluster)
-    _update(cluster, state=Cluster.State.ACTIVE)
+    _update(cluster, state=Cluster.State.ACTIVE, **({} if cluster.is_pushed else _due_now()))
 
 
 def cluster_remove(cluster: Cluster) -> None:
     """Removes the source and keeps the history. A cluster without history is deleted."""
     if not cluster_discard_if_empty(cluster):
-        source = dict.fromkeys(["kubeconfig", "context", "kubelet_socket", "kubelet_node", "last_error"], "")
-        _update(cluster, state=Cluster.State.REMOVED, cursors={}, **source)
+        _update(cluster, state=Cluster.State.REMOVED, is_pushed=False, cursors={}, **_NO_SOURCE)
 
 
 def cluster_discard_if_empty(cluster: Cluster) -> bool:
@@ -149,10 +171,14 @@ def _checked(name: str) -> str:
 
 
 def _require_connection(cluster: Cluster) -> None:
-    if not is_connected(cluster):
+    if not is_followed(cluster):
         raise ClusterError(
             f"Cluster {cluster.name!r} has no connection. Give it one with `ullage cluster add`."
         )
+
+
+def _due_now() -> dict[str, int | None]:
+    return {"last_attempt": None, "waiting_since": int(time.time())}
 
 
 def _update(cluster: Cluster, **values: object) -> None:
