@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 
 from django.db.models import Q, QuerySet
 
@@ -19,17 +20,24 @@ def visible_alerts(viewer: Viewer) -> QuerySet[Alert]:
         return alerts if viewer.can_audit else alerts.exclude(kind=Rule.Kind.TOKENS)
     # A team's budget may sum any of its namespaces, so a narrowed token does not see it.
     seen = Q(team__in=viewer.team_ids if viewer.team_limits == EVERYTHING else ())
-    for cluster in visible_clusters(viewer):
-        seen |= Q(cluster=cluster) & _within(viewer, cluster)
+    alerted = defaultdict(set)
+    for cluster_id, name in (
+        Alert.objects.exclude(namespace="").values_list("cluster_id", "namespace").order_by().distinct()
+    ):
+        alerted[cluster_id].add(name)
+    clusters = visible_clusters(viewer)
+    seen |= Q(cluster__in=[each for each in clusters if viewer.sees_cluster(each.pk)])
+    seen |= Q(cluster__in=clusters, kind=Rule.Kind.STALE)
+    for cluster in clusters:
+        if alerted[cluster.pk] and not viewer.sees_cluster(cluster.pk):
+            for condition in _of_namespaces(viewer, cluster, alerted[cluster.pk]):
+                seen |= Q(cluster=cluster) & condition
     return alerts.filter(seen)
 
 
-def _within(viewer: Viewer, cluster: Cluster) -> Q:
-    """Selects a cluster's visible alerts. A team sees none from before it took over a namespace."""
-    if viewer.sees_cluster(cluster.pk):
-        return Q()
-    seen, now = Q(kind=Rule.Kind.STALE), int(time.time())
-    alerted = set(Alert.objects.filter(cluster=cluster).values_list("namespace", flat=True).distinct())
+def _of_namespaces(viewer: Viewer, cluster: Cluster, alerted: set[str]) -> Iterator[Q]:
+    """Selects the alerts of visible namespaces. A team sees none from before it took over a namespace."""
+    now = int(time.time())
     by_start = defaultdict(list)
     for name in alerted & (visible_namespaces(viewer, cluster, now) or set()):
         if (since := visible_since(viewer, cluster, name, now)) is not None:
@@ -39,5 +47,4 @@ def _within(viewer: Viewer, cluster: Cluster) -> Q:
         is_theirs = ~Q(kind=Rule.Kind.BUDGET) | Q(
             key__gt=f"{day_of(max(since - 1, 0), reporting_zone()):%Y-%m}"
         )
-        seen |= Q(namespace__in=names) & (Q(described__gte=since) | Q(ended=None)) & is_theirs
-    return seen
+        yield Q(namespace__in=names) & (Q(described__gte=since) | Q(ended=None)) & is_theirs

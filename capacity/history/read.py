@@ -33,6 +33,7 @@ from capacity.history.models import (
     PodSpan,
     TrendPoint,
 )
+from capacity.history.read_together import SharedReader
 from capacity.history.tallies import tally_spans
 from capacity.history.times import format_time
 
@@ -72,6 +73,7 @@ class ClusterView:
         self.at = cluster.last_snapshot if at is None else min(at, cluster.last_snapshot)
         self.is_current = self.at == cluster.last_snapshot
         self.namespaces = None if namespaces is None else frozenset(namespaces)
+        self.reader: SharedReader | None = None  # see `read_together`
         if self.at < earliest and not self.is_current:
             raise OutOfHistory(
                 f"The history of cluster {cluster.name!r} starts at {format_time(earliest)}. "
@@ -90,6 +92,12 @@ class ClusterView:
     def widened(self) -> "ClusterView":
         """Returns a view of the whole cluster, for sums that are shown without names."""
         return self if self.namespaces is None else ClusterView(self.cluster, self.at)
+
+    def alone(self) -> Self:
+        """Returns the same view, for work that the views which are read together with it do not share."""
+        view = copy(self)
+        view.reader = None
+        return view
 
     def shows(self, namespace: str) -> bool:
         return self.namespaces is None or namespace in self.namespaces
@@ -128,27 +136,33 @@ class ClusterView:
 
     def objects(self, kind: str, type_: type[ObjectT], **filters: Any) -> list[ObjectT]:
         """Returns objects by namespace and name. For example: `objects("Node", Node, name="a")`."""
-        rows = self.object_spans(kind).filter(**filters).values_list("data", flat=True)
+        rows: Iterable[str]
+        if (reader := self._shared()) and filters.keys() <= {"data__contains"}:
+            rows = (
+                data for _, data in reader.objects(kind, filters.get("data__contains", ""))[self.cluster.pk]
+            )
+        else:
+            rows = self.object_spans(kind).filter(**filters).values_list("data", flat=True)
         found = [cast(ObjectT, stored.decode_object(kind, data)) for data in rows]
         return sorted(found, key=lambda each: (each.namespace, each.name, each.uid))
 
     def namespace_tallies(self) -> dict[str, Tally]:
         """Returns each namespace's tally. A namespace without pods has no entry."""
         if self.is_current:
-            return self._current(Level.NAMESPACE, self.scope("name"))
+            return self._current(Level.NAMESPACE)
         return {name: tally for (name,), tally in tally_spans(self.pod_spans(), ["namespace"]).items()}
 
     def node_tallies(self, names: Collection[str] | None = None) -> dict[str, Tally]:
         """Returns a tally, without quota charges, for each `nodeName` of pods, even if the Node is gone."""
         if self.is_current and self.namespaces is None:
-            return self._current(Level.NODE, Q() if names is None else Q(name__in=names))
+            return self._current(Level.NODE, names)
         spans = self.pod_spans().filter(Q() if names is None else Q(node__in=names), category__in=HOLDING)
         return {name: replace(tally, charges={}) for (name,), tally in tally_spans(spans, ["node"]).items()}
 
     def tally(self) -> Tally:
         """Sums the visible namespaces, and adds the nodes if the view is of the whole cluster."""
         if self.is_current and self.namespaces is None:
-            result = self._current(Level.CLUSTER, Q()).get("", Tally())
+            result = self._current(Level.CLUSTER).get("", Tally())
         else:
             result = Tally()
             for tally in self.namespace_tallies().values():
@@ -165,6 +179,8 @@ class ClusterView:
     def pod_charges(self) -> dict[str, dict[str, Milli]]:
         """Returns what pods count against quotas, by namespace and encoded `Traits`."""
         charges = defaultdict(dict, {name: tally.charges for name, tally in self.namespace_tallies().items()})
+        if (reader := self._shared()) and self.cluster.pk not in reader.with_lapsed_pods:
+            return dict(charges)
         lapsed = self.pod_spans().filter(charged_until__lt=self.at).exclude(category="finished")
         for each in self.pods(lapsed, labels=False):
             traits = traits_of(each.pod.shape, each.footprint).encode()
@@ -180,16 +196,38 @@ class ClusterView:
         after = points.filter(hour__gt=since - 3600, at__gt=since).order_by("hour").values_list("at", "data")
         return [(max(at, since), stored.decode_tally(data)) for at, data in [*before, *after]]
 
-    def _current(self, level: Level, condition: Q) -> dict[str, Tally]:
-        rows = CurrentTally.objects.filter(condition, cluster=self.cluster, level=level)
-        return {name: stored.decode_tally(data) for name, data in rows.values_list("name", "data")}
+    def _current(self, level: Level, names: Collection[str] | None = None) -> dict[str, Tally]:
+        rows: Iterable[tuple[str, str]]
+        if (reader := self._shared()) and names is None:
+            rows = reader.tallies(level)[self.cluster.pk]
+        else:
+            chosen = self.scope("name") if names is None else Q(name__in=names)
+            rows = CurrentTally.objects.filter(chosen, cluster=self.cluster, level=level).values_list(
+                "name", "data"
+            )
+        return {name: stored.decode_tally(data) for name, data in rows}
+
+    def _shared(self) -> SharedReader | None:
+        """Returns the reader if its rows are this view's. Those of a view that was narrowed since are not."""
+        is_same = self.reader and self.is_current and self.reader.scopes[self.cluster.pk] == self.namespaces
+        return self.reader if is_same else None
 
     @cached_property
     def _first_syncs(self) -> set[tuple[str, str]]:
+        if self.reader and self.is_current:  # a backfilled period never includes the last snapshot
+            return self.reader.first_syncs[self.cluster.pk]
         first_syncs = FirstSync.objects.filter(cluster=self.cluster, since__lte=self.at)
         known = set(first_syncs.values_list("kind", "namespace"))
         unread = (kind for kind in BACKFILLED_KINDS if (kind, "") not in known)
         return known | {(kind, "") for kind in unread if is_rebuilt_at(self.cluster, kind, self.at)}
+
+
+def read_together(views: Iterable[ClusterView]) -> None:
+    """Lets views of different clusters share their queries for the present tallies and objects."""
+    if len(current := [view for view in views if view.is_current]) > 1:
+        reader = SharedReader({view.cluster.pk: view.namespaces for view in current})
+        for view in current:
+            view.reader = reader
 
 
 def notice_later_snapshots(views: Collection[ClusterView]) -> None:

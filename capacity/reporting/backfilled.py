@@ -1,12 +1,32 @@
 """The notices that label a report's instant or period as backfilled."""
 
+from collections.abc import Sequence
+
+from django.db.models import Max
+
 from capacity.accounting.periods import Period
 from capacity.history.backfill.coverage import NOT_BACKFILLED
 from capacity.history.models import Cluster, CoveragePeriod
+from capacity.history.read import ClusterView
 from capacity.history.record.coverage import is_snapshot
 from capacity.reporting.formatting import length, moment
 
 BACKFILL_UNKNOWNS = "The coverage report lists what its series could not tell."
+
+
+def backfill_notices(views: Sequence[ClusterView]) -> dict[int, list[str]]:
+    """Returns `notices_at` by cluster id. One query rules out the clusters with no backfill that late."""
+    revised = [view for view in views if view.cluster.revision]
+    periods = CoveragePeriod.objects.filter(
+        cluster__in=[view.cluster.pk for view in revised],
+        end__gte=min((view.at for view in revised), default=0),
+    )
+    ends = dict(periods.exclude(gap="").values_list("cluster_id").annotate(Max("end")))
+    return {
+        view.cluster.pk: notices_at(view.cluster, view.at)
+        for view in revised
+        if ends.get(view.cluster.pk, -1) >= view.at
+    }
 
 
 def notices_at(cluster: Cluster, at: int) -> list[str]:

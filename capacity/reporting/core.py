@@ -86,6 +86,7 @@ class Result:
     pins: dict[int, int] = field(default_factory=dict)  # pass these back to read the next page
     extra: dict[str, Any] = field(default_factory=dict)  # more members of the API's reply, such as `coverage`
     unread: list[Unread] = field(default_factory=list)  # kinds that the rows need; the notices name them too
+    for_page: dict[str, Any] = field(default_factory=dict)  # what the report's page shows beside the rows
     columns: Sequence[Column] | None = None  # where they depend on the options
 
     def page(self, offset: int, limit: int) -> list[Row]:

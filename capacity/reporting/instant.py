@@ -11,10 +11,10 @@ from accounts.viewer import Viewer
 from capacity.history.database import consistent_read
 from capacity.history.errors import OutOfHistory
 from capacity.history.models import Cluster
-from capacity.history.read import ClusterView, notice_later_snapshots
+from capacity.history.read import ClusterView, notice_later_snapshots, read_together
 from capacity.history.record.coverage import OUTAGE_INTERVALS
 from capacity.history.times import to_datetime
-from capacity.reporting.backfilled import notices_at
+from capacity.reporting.backfilled import backfill_notices
 from capacity.reporting.core import Column, LazyRows, Query, Result, Row
 from capacity.reporting.formatting import moment
 from capacity.reporting.options import InvalidQuery
@@ -100,11 +100,14 @@ def cluster_views(viewer: Viewer, query: Query, needs: Iterable[str] = ()) -> Cl
             continue
         views.append(view.narrowed(query["namespace"]))
         stale = stale or is_stale(cluster, at)
-        notices += notices_at(cluster, view.at)
-        if view.is_current:
-            notices += _failure(viewer, cluster) + _stored_notices(view, query["namespace"])
     if too_early and not views:
         raise InvalidQuery("at", min(too_early)[1])
+    read_together(views)
+    backfilled = backfill_notices(views)
+    for each in views:
+        notices += backfilled.get(each.cluster.pk, [])
+        if each.is_current:
+            notices += _failure(viewer, each.cluster) + _stored_notices(each, query["namespace"])
     unread = [each for kind in needs for each in unread_in(viewer, views, kind)]
     return ClusterViews(views, stale, [*_time_notices(views, at), *notices, *map(str, unread)], unread)
 
@@ -148,7 +151,10 @@ def is_stale(cluster: Cluster, at: int | None = None) -> bool:
     seen = cluster.last_snapshot or 0
     if at is None and cluster.state == Cluster.State.ACTIVE:
         seen = cluster.last_success or 0  # by our own clock, whatever the cluster's says
-    age = (time.time() if at is None else at) - seen
+    return is_overdue((time.time() if at is None else at) - seen)
+
+
+def is_overdue(age: float) -> bool:
     return bool(age > OUTAGE_INTERVALS * settings.ULLAGE_SNAPSHOT_INTERVAL)
 
 

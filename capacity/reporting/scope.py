@@ -4,10 +4,12 @@ A cluster's name and the health of its collection are no tenant's secret. A name
 """
 
 from collections.abc import Collection, Iterable
+from copy import copy
 from importlib import import_module
 from typing import Protocol, cast
 
 from django.conf import settings
+from django.db.models import QuerySet
 
 from accounts.viewer import OPERATOR, Grant, Viewer
 from capacity.accounting.periods import Period
@@ -34,12 +36,20 @@ def _ownership() -> OwnershipBackend:
 
 def visible_clusters(viewer: Viewer) -> list[Cluster]:
     """Returns the clusters in which the viewer may have something to see, at any date."""
+    return list(_clusters(viewer).defer("cursors"))
+
+
+def has_snapshot(viewer: Viewer) -> bool:
+    """Returns whether any of the viewer's clusters has a snapshot."""
+    return _clusters(viewer).filter(last_snapshot__gt=0).exists()
+
+
+def _clusters(viewer: Viewer) -> QuerySet[Cluster]:
     reach = list(viewer.grants)
     for cluster_id in _ownership().clusters_of(viewer.team_ids):
         reach += filter(None, map(Grant(cluster_id).overlap, viewer.team_limits))
     ids = {grant.cluster_id for grant in reach}
-    clusters = Cluster.objects.defer("cursors")
-    return list(clusters if None in ids else clusters.filter(pk__in=ids))
+    return Cluster.objects.all() if None in ids else Cluster.objects.filter(pk__in=ids)
 
 
 def cluster_names(viewer: Viewer) -> dict[int, str]:
@@ -80,11 +90,20 @@ class ScopedView(ClusterView):
     def __init__(self, viewer: Viewer, cluster: Cluster, at: int | None = None) -> None:
         super().__init__(cluster, at)
         self.viewer = viewer
-        self.namespaces = visible_namespaces(viewer, cluster, self.at)
+        self.namespaces = self.visible = visible_namespaces(viewer, cluster, self.at)
 
     def trend(self, namespace: str, since: int) -> list[tuple[int, Tally]]:
         earliest = visible_since(self.viewer, self.cluster, namespace, self.at) if namespace else 0
         return [] if earliest is None else super().trend(namespace, max(since, earliest))
+
+
+def reach_of(view: ClusterView) -> ClusterView:
+    """Returns all that a view's viewer may see of its cluster, however the view was narrowed."""
+    if not isinstance(view, ScopedView) or view.namespaces == view.visible:
+        return view
+    reach = copy(view)
+    reach.namespaces = view.visible
+    return reach
 
 
 def viewer_of(view: ClusterView) -> Viewer:

@@ -16,7 +16,7 @@ from capacity.reporting.core import Query, Report, Row
 from capacity.reporting.instant import ClusterViews, cluster_views
 from capacity.reporting.options import INSTANT_OPTIONS, parse_options
 from capacity.reporting.run import parse_query, run_report
-from capacity.reporting.scope import visible_clusters
+from capacity.reporting.scope import has_snapshot, visible_clusters
 from capacity.web.links import with_query
 
 View = Callable[..., HttpResponse]
@@ -38,8 +38,8 @@ def dashboard_page(view: View) -> View:
     @wraps(view)
     def page(request: ViewerRequest, **names: Any) -> HttpResponse:
         with consistent_read():
-            clusters = visible_clusters(request.viewer)
-            if not any(cluster.last_snapshot for cluster in clusters):
+            if not has_snapshot(request.viewer):
+                clusters = visible_clusters(request.viewer)
                 return render(request, "web/connect.html", {"clusters": clusters, "is_live": True})
             try:
                 return view(request, **names)

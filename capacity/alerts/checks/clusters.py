@@ -1,6 +1,7 @@
 """Checks of a cluster as a whole."""
 
 import time
+from collections import defaultdict
 from decimal import Decimal
 
 from django.conf import settings
@@ -12,6 +13,7 @@ from capacity.history.models import Cluster, CoveragePeriod
 from capacity.history.nodes.models import LatestReport
 from capacity.history.read import ClusterView
 from capacity.history.times import format_time
+from capacity.planners.models import SavedSizes
 from capacity.planners.reports.saved_sizes import saved_checks
 from capacity.reporting.formatting import count
 from capacity.reporting.instant import is_stale
@@ -49,9 +51,13 @@ def stale_collection(rule: Rule, threshold: Decimal) -> Verdicts:
 def lost_agents(rule: Rule, threshold: Decimal) -> Verdicts:
     """Checks for silent agents. It raises one alert per cluster, since thousands may fail at once."""
     grace = int(threshold * 60)
+    reports = LatestReport.objects.filter(is_posted=True, heard__lt=time.time() - grace)
+    unheard = defaultdict(set)
+    for cluster_id, name in reports.values_list("cluster_id", "node"):
+        unheard[cluster_id].add(name)
     for view in views_of(rule):
         cluster = view.cluster
-        if not (silent := _silent_nodes(view, grace)):
+        if not (silent := _silent_nodes(view, unheard[cluster.pk], grace)):
             continue
         lost = [node.name for node in silent if _is_up(node)]
         # Nodes may have left unseen, and agents cannot report to an Ullage that is down.
@@ -70,10 +76,8 @@ def lost_agents(rule: Rule, threshold: Decimal) -> Verdicts:
         )
 
 
-def _silent_nodes(view: ClusterView, grace: int) -> list[Node]:
+def _silent_nodes(view: ClusterView, silent: set[str], grace: int) -> list[Node]:
     """Returns the nodes whose agents have stopped reporting. Nodes that never had one are left out."""
-    reports = LatestReport.objects.filter(cluster=view.cluster, is_posted=True, heard__lt=time.time() - grace)
-    silent = set(reports.values_list("node", flat=True))
     return [
         node
         for node in (view.objects("Node", Node) if silent else ())
@@ -89,8 +93,9 @@ def _is_up(node: Node) -> bool:
 
 
 def saved_sizes(rule: Rule, threshold: Decimal) -> Verdicts:
-    for view in views_of(rule):
-        for check in saved_checks(view):
+    with_sizes = set(SavedSizes.objects.values_list("cluster_id", flat=True))
+    for view in (each for each in views_of(rule) if each.cluster.pk in with_sizes):
+        for check in saved_checks(view.alone()):
             if check.fits is None:
                 yield Undecided(str(check.id))
             elif not check.fits:

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 
 from capacity.alerts.models import Rule
 from capacity.history.models import Cluster
-from capacity.history.read import ClusterView
+from capacity.history.read import ClusterView, read_together
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +47,9 @@ def clusters_of(rule: Rule) -> list[Cluster]:
 def views_of(rule: Rule) -> list[ClusterView]:
     """Returns views at the last snapshots, however old, so verdicts hold while collection fails."""
     views = (ClusterView(cluster) for cluster in clusters_of(rule) if cluster.last_snapshot is not None)
-    return [view.narrowed(rule.namespace or None) for view in views]
+    narrowed = [view.narrowed(rule.namespace or None) for view in views]
+    read_together(narrowed)
+    return narrowed
 
 
 def page(*parts: str, **params: str) -> str:

@@ -4,25 +4,24 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('history', '0006_backfill'),
+        ("history", "0006_backfill"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='cluster',
-            name='is_pushed',
+            model_name="cluster",
+            name="is_pushed",
             field=models.BooleanField(db_default=False, default=False),
         ),
         migrations.AddField(
-            model_name='cluster',
-            name='last_wait',
+            model_name="cluster",
+            name="last_wait",
             field=models.PositiveIntegerField(null=True),
         ),
         migrations.AddField(
-            model_name='cluster',
-            name='waiting_since',
+            model_name="cluster",
+            name="waiting_since",
             field=models.BigIntegerField(null=True),
         ),
     ]

@@ -10,7 +10,8 @@ from capacity.accounting.snapshot import POD
 from capacity.accounting.tally import Tally, node_tally, serverless_capacity
 from capacity.history.read import ClusterView
 from capacity.inventory.columns import QUOTA_TABS
-from capacity.inventory.quota_digest import digest_of
+from capacity.inventory.digests import digests_of
+from capacity.inventory.quota_digest import Digest
 from capacity.reporting.core import Column, Query, Report, Result, Row
 from capacity.reporting.instant import CLUSTER_COLUMN, cluster_views
 from capacity.reporting.layout import Layout
@@ -21,8 +22,9 @@ OF_PODS = ("daemonsets", "overhead", "init_surplus", "sidecars", "applications",
 
 def capacity_list(viewer: Viewer, query: Query) -> Result:
     instant = cluster_views(viewer, query, needs=["Pod"])
-    rows = (_node_rows(view, query["node"]) if query["node"] else _rows(view) for view in instant.views)
-    return instant.result([row for each in rows for row in each])
+    if query["node"]:
+        return instant.result([row for view in instant.views for row in _node_rows(view, query["node"])])
+    return instant.result([row for pair in digests_of(instant.views).items() for row in _rows(*pair)])
 
 
 def _node_rows(view: ClusterView, name: str) -> Iterator[Row]:
@@ -31,8 +33,8 @@ def _node_rows(view: ClusterView, name: str) -> Iterator[Row]:
         yield {"cluster": view.cluster.name, **row, "promised": None, "without_quota": None}
 
 
-def _rows(view: ClusterView) -> Iterator[Row]:
-    whole, digest = view.tally(), digest_of(view)
+def _rows(view: ClusterView, digest: Digest) -> Iterator[Row]:
+    whole = view.tally()
     for resource in in_order({*whole.requests, *whole.capacity} - {PODS}):
         parts = split(whole, resource)
         if not whole.nodes:  # none are in scope, or none were read

@@ -15,14 +15,12 @@ from capacity.reporting.core import Column, Query, Report, Result, Row
 from capacity.reporting.instant import CLUSTER_COLUMN, cluster_views
 from capacity.reporting.layout import Layout
 from capacity.reporting.options import INSTANT_OPTIONS
-from capacity.reporting.scope import ScopedView
+from capacity.reporting.scope import reach_of
 
 
 def visible_quota_keys(view: ClusterView) -> list[QuotaKey]:
     """Returns the view's quota keys. A shared quota is counted if the viewer may see all its namespaces."""
-    if view.namespaces is None or not isinstance(view, ScopedView):
-        return quota_keys(view)
-    return quota_keys(view, ScopedView(view.viewer, view.cluster, view.at))
+    return quota_keys(view, reach_of(view))
 
 
 def forecasts_of(view: ClusterView, entries: Sequence[QuotaKey]) -> list[Forecast]:

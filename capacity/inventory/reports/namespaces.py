@@ -1,5 +1,6 @@
 """What each namespace requests, and how near it is to a quota."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from heapq import merge
 from itertools import islice, repeat
@@ -11,14 +12,15 @@ from accounts.viewer import Viewer
 from capacity.accounting.resources import base_units, from_milli
 from capacity.accounting.tally import Tally
 from capacity.history.database import BATCH
-from capacity.history.read import ClusterView
+from capacity.history.read import ClusterView, read_together
 from capacity.inventory.columns import EXCLUSIVE
-from capacity.inventory.quota_digest import NamespaceRank, digest_of
+from capacity.inventory.digests import digests_of
+from capacity.inventory.quota_digest import NamespaceRank
 from capacity.reporting.core import Column, LazyRows, Query, Report, Result, Row
 from capacity.reporting.instant import CLUSTER_COLUMN, cluster_views, resources_of
 from capacity.reporting.layout import Layout, PageColumn
 from capacity.reporting.options import INSTANT_OPTIONS
-from capacity.reporting.scope import ScopedView
+from capacity.reporting.scope import reach_of
 from capacity.web.cells import NONE
 from capacity.web.templatetags.components import meter
 
@@ -48,10 +50,7 @@ FULLEST_FIRST = "-quota_fill,-requests.cpu"
 
 def namespace_list(viewer: Viewer, query: Query) -> Result:
     instant = cluster_views(viewer, query, needs=["Pod"])
-    ranks = [
-        (view, digest_of(view, ScopedView(viewer, view.cluster, view.at)).namespaces)
-        for view in instant.views
-    ]
+    ranks = [(view, digest.namespaces) for view, digest in digests_of(instant.views, reach_of).items()]
     if query["ordering"] == FULLEST_FIRST and not query["search"]:
         return instant.result(_FullestFirst(ranks))
     return instant.result([row for view, each in ranks for row in _rows(view, sorted(each))])
@@ -70,11 +69,12 @@ class _FullestFirst(LazyRows):
     def page(self, offset: int, limit: int) -> list[Row]:
         pairs = (zip(repeat(view), each) for view, each in self.ranks)
         chosen = list(islice(merge(*pairs, key=lambda pair: pair[1].order()), offset, offset + limit))
-        rows = {}
-        for view, _ in self.ranks:
-            own = [rank for each, rank in chosen if each is view]
-            narrow = ClusterView(view.cluster, view.at, [rank.name for rank in own])
-            rows[view] = _rows(narrow, own)
+        own = defaultdict(list)
+        for view, rank in chosen:
+            own[view].append(rank)
+        narrow = {view: ClusterView(view.cluster, view.at, [rank.name for rank in own[view]]) for view in own}
+        read_together(narrow.values())
+        rows = {view: _rows(narrow[view], own[view]) for view in own}
         return [next(rows[view]) for view, _ in chosen]
 
     def resources(self) -> set[str]:

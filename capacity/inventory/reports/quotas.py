@@ -22,7 +22,7 @@ from capacity.reporting.formatting import listing
 from capacity.reporting.instant import CLUSTER_COLUMN, cluster_views
 from capacity.reporting.layout import Layout, PageColumn
 from capacity.reporting.options import INSTANT_OPTIONS, Option
-from capacity.reporting.scope import visible_namespaces
+from capacity.reporting.scope import reach_of
 from capacity.web.templatetags import figures
 from capacity.web.templatetags.components import badge
 
@@ -163,9 +163,10 @@ def quota_list(viewer: Viewer, query: Query) -> Result:
     instant = cluster_views(viewer, query, needs=["ResourceQuota"])
     rows = []
     for view in instant.views:
-        reach = ClusterView(view.cluster, view.at, visible_namespaces(viewer, view.cluster, view.at))
         rows += [
-            _row(view, entry) for entry in quota_keys(view, reach) if query["resource"] in (None, entry.key)
+            _row(view, entry)
+            for entry in quota_keys(view, reach_of(view))
+            if query["resource"] in (None, entry.key)
         ]
     return instant.result(rows)
 
