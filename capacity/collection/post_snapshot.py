@@ -12,16 +12,23 @@ from capacity.billing.services.billed_days import store_after_snapshot
 from capacity.billing.services.label_teams import create_label_teams
 from capacity.collection.retention import expire_old_spans
 from capacity.collection.usage.sample import sample_use
+from capacity.dashboard.monthly_cost import CLUSTER_COST
 from capacity.errors import UllageError
 from capacity.history.models import Cluster
 from capacity.history.rollup.update import finish_days, roll_up
 from capacity.inventory.quota_digest import store_digest
+from capacity.operations.reports.gpu_metrics import GPU_SAMPLES
 from capacity.operations.services.clusters import ClusterSource
+from capacity.savings.answers.write import store_answers
+from capacity.savings.findings.gather import CLUSTER_FINDINGS
 
 log = logging.getLogger(__name__)
 
-# These store answers that a page would otherwise work out. Each returns at once if its answers are current.
-ANSWER_STEPS: dict[str, Callable[[Cluster], object]] = {"The billed costs": store_after_snapshot}
+# These store answers that a page would otherwise work out. They read what the other steps store.
+ANSWER_STEPS: dict[str, Callable[[Cluster], object]] = {
+    "The billed costs": store_after_snapshot,
+    "The findings": partial(store_answers, answers=[CLUSTER_FINDINGS, CLUSTER_COST, GPU_SAMPLES]),
+}
 
 
 def after_snapshot(cluster: Cluster, source: ClusterSource | None = None) -> None:

@@ -14,15 +14,18 @@ from accounts.guards import ViewerRequest, finance_required
 from accounts.models import User
 from capacity.alerts.reports import visible_alerts
 from capacity.billing.chargeback.monthly import MonthlyCost
-from capacity.billing.reports.cluster_cost import cluster_cost, prices_nodes
 from capacity.billing.views.month_to_date import month_context
+from capacity.dashboard.monthly_cost import CLUSTER_COST
 from capacity.dashboard.next_steps import STEPS, next_steps
 from capacity.dashboard.services import dismiss_step
 from capacity.history.read import ClusterView
 from capacity.inventory.reports.capacity import CAPACITY, knows_pods
 from capacity.inventory.reports.namespaces import NAMESPACES
 from capacity.inventory.views.capacity_bars import capacity_bars
+from capacity.reporting.core import Query
+from capacity.reporting.options import INSTANT_OPTIONS, parse_options
 from capacity.reporting.unread import unread_in
+from capacity.savings.answers.read import answers_for
 from capacity.savings.views.findings import finding_lists
 from capacity.web.links import Links, url
 from capacity.web.page import Params, dashboard_page, params_of, part_of, part_url, requested_views
@@ -87,9 +90,10 @@ def step_dismiss(request: ViewerRequest) -> HttpResponse:
 
 
 def _monthly_cost(views: list[ClusterView], scope: Params) -> dict[str, Any]:
-    of_nodes = any(map(prices_nodes, views))
+    answers = answers_for(CLUSTER_COST, views, Query(parse_options(INSTANT_OPTIONS, scope)))
     return {
-        "cost": MonthlyCost.total([cluster_cost(view) for view in views]) if views else None,
-        "of_nodes": of_nodes,
+        "cost": MonthlyCost.total([each.value.cost for each in answers]) if answers else None,
+        "of_nodes": any(each.value.is_of_nodes for each in answers),
+        "as_of": min((each.at for each in answers if each.lags), default=None),
         "workloads": url("workloads", **scope),
     }

@@ -48,7 +48,7 @@ def test_typical_peak_and_slack(metrics):
 
 
 def test_a_cluster_without_pods_does_not_count_as_unmeasured(metrics, admin_client, monkeypatch):
-    monkeypatch.setattr("capacity.savings.views.findings.LEAST_SAMPLES", 1)
+    monkeypatch.setattr("capacity.savings.findings.slack.LEAST_SAMPLES", 1)
     metrics.items = [metric("web-0", "1")]
     metrics.snapshot("10:00", web("web-0"))
     record("10:00", cluster="other")

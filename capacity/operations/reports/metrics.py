@@ -1,22 +1,23 @@
 """Current figures as Prometheus series. None is per pod or per node, so their number stays small."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from fractions import Fraction
+
+from django.db.models import Count
 
 from accounts.viewer import Viewer
 from capacity.accounting.node_cpus import NODE_CPUS
 from capacity.accounting.resources import CPU, Units, base_units, from_milli, is_bytes
 from capacity.accounting.tally import Tally
 from capacity.billing.reports.month_to_date import month_to_date
-from capacity.history.models import Cluster
+from capacity.history.models import Cluster, ObjectSpan
 from capacity.history.read import ClusterView
-from capacity.inventory.gpus import as_number, node_gpus, total_cards
 from capacity.inventory.reports.quotas import quota_keys
 from capacity.operations.reports.collector_metrics import COLLECTOR_GAUGES, Sample, collector_samples
+from capacity.operations.reports.gpu_metrics import GPU_SAMPLES
 from capacity.reporting.core import Query
 from capacity.reporting.instant import cluster_views
 from capacity.reporting.scope import visible_clusters
+from capacity.savings.answers.read import read_answers
 
 GAUGES = {
     "ullage_quota": "A quota key: type is hard, used (counted from the pods) or reported_used.",
@@ -39,13 +40,18 @@ GAUGES = {
 def samples(viewer: Viewer) -> Iterator[Sample]:
     """Yields the samples that the viewer may see. An unknown value has no sample."""
     yield from collector_samples([c for c in visible_clusters(viewer) if c.state != Cluster.State.REMOVED])
-    for view in cluster_views(viewer, Query({})).views:
+    views = cluster_views(viewer, Query({})).views
+    reports = ObjectSpan.objects.filter(
+        cluster__in=[view.cluster.pk for view in views], kind=NODE_CPUS
+    ).current()
+    reporting = dict(reports.values_list("cluster_id").annotate(Count("id")))
+    for view, gpus, _ in read_answers(GPU_SAMPLES, views):
         for name, tally in view.namespace_tallies().items():
             yield from _namespace({"cluster": view.cluster.name, "namespace": name}, tally)
         yield from _quotas(view)
-        yield from _gpus(view)
+        yield from map(Sample._make, gpus)
         if view.namespaces is None and view.knows("Node"):
-            yield from _nodes(view)
+            yield from _nodes(view, reporting.get(view.cluster.pk, 0))
     if month := month_to_date(viewer):
         about = {"currency": month.currency, "estimated": str(month.estimated).lower()}
         for (name, namespace), cost in month.by_namespace.items():
@@ -82,27 +88,12 @@ def _quotas(view: ClusterView) -> Iterator[Sample]:
                 yield Sample("ullage_quota", labels | {"type": kind}, from_milli(amount))
 
 
-def _nodes(view: ClusterView) -> Iterator[Sample]:
+def _nodes(view: ClusterView, reporting: int) -> Iterator[Sample]:
     labels, tally = {"cluster": view.cluster.name}, view.tally()
     yield Sample("ullage_cluster_nodes", labels, tally.nodes)
-    yield Sample("ullage_cluster_reporting_nodes", labels, view.object_spans(NODE_CPUS).count())
+    yield Sample("ullage_cluster_reporting_nodes", labels, reporting)
     yield from _resources("ullage_cluster_capacity", labels, tally.capacity)
     yield from _resources("ullage_cluster_allocatable", labels, tally.allocatable)
-
-
-def _gpus(view: ClusterView) -> Iterator[Sample]:
-    parts: dict[tuple[str, str, str, str], list[Fraction | None]] = defaultdict(list)
-    for gpus in node_gpus(view):
-        model = gpus.whole.model
-        for holding, cards in gpus.holdings:
-            parts["ullage_namespace_gpu_cards", model, "namespace", holding.holder.namespace].append(cards)
-        if view.namespaces is None:
-            figures = {"total": gpus.cards, "held": gpus.held, "idle": gpus.idle, "stranded": gpus.stranded}
-            for kind, figure in figures.items():
-                parts["ullage_cluster_gpu_cards", model, "type", kind].append(figure)
-    for (name, model, label, value), amounts in parts.items():
-        if (number := as_number(total_cards(amounts))) is not None:
-            yield Sample(name, {"cluster": view.cluster.name, "model": model, label: value}, number)
 
 
 def _resources(name: str, labels: dict[str, str], amounts: Units) -> Iterator[Sample]:

@@ -1,4 +1,4 @@
-"""A problem or a possible saving. `reports.findings.FINDERS` lists the functions that look for them."""
+"""A problem or a possible saving. `gather.FINDERS` lists the functions that look for them."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field

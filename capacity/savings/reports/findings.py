@@ -1,68 +1,45 @@
-"""Gathers every finder's findings: problems first, then savings from the largest down."""
+"""The findings of all clusters: problems first, then savings from the largest down."""
+
+from operator import itemgetter
 
 from accounts.viewer import Viewer
-from capacity.accounting.resources import CPU, base_units
-from capacity.billing.chargeback.monthly import MonthlyPrices
-from capacity.billing.reports.cost_columns import UNPRICED_COLUMN, cost_cells, unpriced_notices
+from capacity.billing.reports.cost_columns import UNPRICED_COLUMN, unpriced_notices
+from capacity.history.times import to_datetime
 from capacity.reporting.core import Column, Query, Report, Result, Row
 from capacity.reporting.instant import CLUSTER_COLUMN, cluster_views
 from capacity.reporting.layout import Layout
 from capacity.reporting.options import INSTANT_OPTIONS, Option
-from capacity.savings.findings import gpus, pinning, problems, slack, unused
-from capacity.savings.findings.advised import with_advice
-from capacity.savings.findings.finding import SEVERITIES, Finder, Finding
+from capacity.reporting.unread import is_read
+from capacity.savings.answers.read import answers_for, dated_result, lag_notices
+from capacity.savings.findings.finding import SEVERITIES
+from capacity.savings.findings.gather import CLUSTER_FINDINGS, Rank
 
-FINDERS: list[Finder] = [
-    pinning.pinning,
-    problems.refused_pods,
-    problems.unscheduled_pods,
-    problems.quotas,
-    problems.unready_nodes,
-    unused.init_surplus,
-    unused.sandboxes,
-    gpus.unused_gpus,
-    slack.slack,
-]
+_SHOW_REFUSALS = ("Deployment", "ReplicaSet", "Event")
 
 
 def finding_list(viewer: Viewer, query: Query) -> Result:
     instant = cluster_views(viewer, query, needs=["Pod", "ResourceQuota", "Node"])
-    found = []
-    for view in instant.views:
-        prices = MonthlyPrices(view)
-        findings = [each for finder in FINDERS for each in finder(view, prices)]
-        found += [(view.cluster.name, each) for each in with_advice(viewer, view, prices, findings)]
-    found.sort(key=lambda pair: _rank(pair[1]))
-    rows = [
-        _row(cluster, each)
-        for cluster, each in found
-        if query["severity"] in (None, each.severity) and query["workload"] in (None, each.workload)
-    ]
-    instant.notices.extend(unpriced_notices(rows))
-    return instant.result(rows)
-
-
-def _rank(finding: Finding) -> tuple[int, int, int, float]:
-    saving = finding.saving.fine if finding.saving else 0
-    return SEVERITIES.index(finding.severity), -saving, -finding.frees.get(CPU, 0), -finding.urgency
-
-
-def _row(cluster: str, finding: Finding) -> Row:
-    no_saving: Row = {"monthly_saving": None, "currency": None, "estimated": False, "unpriced": []}
-    return {
-        "cluster": cluster,
-        "severity": finding.severity,
-        "kind": finding.kind,
-        "namespace": finding.namespace or None,
-        "workload": finding.workload or None,
-        "title": finding.title,
-        "detail": finding.detail,
-        "fix": finding.fix,
-        "frees": base_units(finding.frees),
-        **(cost_cells(finding.saving, "monthly_saving") if finding.saving else no_saving),
-        "quota": finding.quota or None,
-        "resource": finding.resource or None,
+    answers = answers_for(CLUSTER_FINDINGS, instant.views, query)
+    severity, workload = query["severity"], query["workload"]
+    found: list[tuple[Rank, Row]] = []
+    for answer in answers:
+        as_of = to_datetime(answer.at)
+        found += [
+            (rank, {**row, "as_of": as_of})
+            for rank, row in answer.value.ranked
+            if severity in (None, row["severity"]) and workload in (None, row["workload"])
+        ]
+    rows = [row for _, row in sorted(found, key=itemgetter(0))]
+    lags = lag_notices("findings", answers)
+    instant.notices.extend([*lags, *unpriced_notices(rows)])
+    result = dated_result(instant.result(rows), answers)
+    result.for_page = {
+        "lags": lags,
+        "knows_refusals": all(is_read(view, kind) for view in instant.views for kind in _SHOW_REFUSALS),
+        "knows_gpus": all(each.value.has_no_idle_gpus for each in answers),
+        "knows_usage": all(each.value.has_no_slack for each in answers),
     }
+    return result
 
 
 FINDINGS = Report(
@@ -87,6 +64,7 @@ FINDINGS = Report(
         UNPRICED_COLUMN,
         Column("quota", "Quota", help="The quota that is filling.", nullable=True, shown=False),
         Column("resource", "Key", help="Its key.", nullable=True, shown=False),
+        Column("as_of", "As of", "time", "The snapshot that the finding is about.", shown=False),
     ),
     options=(
         *INSTANT_OPTIONS,

@@ -1,0 +1,84 @@
+"""Pages query all clusters together."""
+
+import time
+from decimal import Decimal
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from accounts.viewer import OPERATOR, Grant, Viewer
+from capacity.alerts.checks import CHECKS
+from capacity.alerts.models import Rule
+from capacity.collection.post_snapshot import after_snapshot
+from capacity.history.models import Cluster
+from tests.support.objects import claim, container, node, pod, quota, record, rows, stamp, thing
+
+pytestmark = pytest.mark.django_db
+
+PAGES = [
+    "/",
+    "/?part=findings",
+    "/?part=monthly",
+    "/?part=cost",
+    "/findings/",
+    "/api/v1/findings/",
+    "/metrics",
+    "/namespaces/",
+    "/quotas/",
+    "/nodes/",
+    "/capacity/",
+    "/alerts/",
+]
+
+
+def add_clusters(numbers):
+    for n in numbers:
+        objects = [node(), claim(size=f"{n + 1}Gi", phase="Bound")]
+        for name in ("shop", "lab"):
+            spec = {"initContainers": [container("setup", f"{n + 2}")]}
+            hard = {"requests.cpu": "8", "requests.storage": "9Gi"}
+            objects += [thing("Namespace", name), pod(namespace=name, spec=spec), quota(hard, namespace=name)]
+        record("10:00", *objects, cluster=f"c{n}")
+        Cluster.objects.filter(name=f"c{n}").update(
+            revision=n % 2, state="active", last_success=int(time.time())
+        )
+        after_snapshot(Cluster.objects.get(name=f"c{n}"))
+
+
+def queries(work, *args):
+    with CaptureQueriesContext(connection) as captured:
+        work(*args)
+    return len(captured)
+
+
+def test_six_clusters_take_as_many_queries_as_two(admin_client):
+    def read(path):
+        assert admin_client.get(path).status_code == 200
+
+    def check(kind):
+        list(CHECKS[kind].run(Rule(kind=kind), Decimal(10)))
+
+    def counts():
+        read("/")
+        kinds = ("quota", "stale-collection", "lost-agents", "saved-sizes")
+        return {path: queries(read, path) for path in PAGES} | {kind: queries(check, kind) for kind in kinds}
+
+    add_clusters(range(2))
+    few = counts()
+    add_clusters(range(2, 6))
+    assert counts() == few
+
+
+@pytest.mark.parametrize("report", ["namespaces", "quotas", "nodes", "capacity", "claims"])
+def test_clusters_that_are_read_together_give_the_rows_of_each_alone(report):
+    add_clusters(range(3))
+    # This pod has outlasted its deletion, so its quota no longer counts it.
+    deleted = {"deletionTimestamp": stamp("10:00:10"), "deletionGracePeriodSeconds": 5}
+    record("10:01", pod("late", meta=deleted), replay=True, cluster="c1")
+    first, second, third = Cluster.objects.values_list("pk", flat=True)
+    mixed = Viewer("mixed", "viewer", (Grant(first, "lab"), Grant(second, "shop"), Grant(third)))
+    for viewer in (OPERATOR, mixed):
+        alone = [row for n in range(3) for row in rows(report, viewer, cluster=f"c{n}")]
+        assert alone
+        assert rows(report, viewer) == alone
