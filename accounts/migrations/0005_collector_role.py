@@ -4,15 +4,24 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('accounts', '0004_auditor_role'),
+        ("accounts", "0004_auditor_role"),
     ]
 
     operations = [
         migrations.AlterField(
-            model_name='token',
-            name='role',
-            field=models.CharField(choices=[('viewer', 'Viewer'), ('auditor', 'Auditor'), ('finance', 'Finance'), ('admin', 'Administrator'), ('agent', 'Node agent'), ('collector', 'Collector')], max_length=16),
+            model_name="token",
+            name="role",
+            field=models.CharField(
+                choices=[
+                    ("viewer", "Viewer"),
+                    ("auditor", "Auditor"),
+                    ("finance", "Finance"),
+                    ("admin", "Administrator"),
+                    ("agent", "Node agent"),
+                    ("collector", "Collector"),
+                ],
+                max_length=16,
+            ),
         ),
     ]
