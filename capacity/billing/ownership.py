@@ -82,11 +82,11 @@ def _in(cluster: Cluster) -> Q:
 
 def _terms(cluster: Cluster, namespaces: Collection[str] | None) -> Terms:
     """Loads the rules that can match the namespaces, for all teams, since another's may take precedence."""
-    rules = OwnershipRule.objects.filter(_in(cluster)).select_related("cluster", "team")
+    rules = OwnershipRule.objects.filter(_in(cluster))
     if namespaces is not None:
         general = Q(namespace__contains="*") | Q(namespace__contains="?")
         rules = rules.filter(general | Q(namespace__in=namespaces))
-    owners = tuple(rule.as_term() for rule in rules)
+    owners = OwnershipRule.terms_of(rules)
     reads_labels = any(rule.team_label for rule in owners)
     return Terms(owners=owners, **(team_terms() if reads_labels else {}))
 

@@ -19,7 +19,9 @@ from capacity.pricing.terms import CloudBill, Correction, Dated, Invoice, Payer,
 
 
 def load_terms() -> Terms:
-    rules: dict[str, Any] = {kind.terms_field: _terms(kind.model.for_pricing()) for kind in RULE_KINDS}
+    rules: dict[str, Any] = {
+        kind.terms_field: kind.model.terms_of(kind.model.for_pricing()) for kind in RULE_KINDS
+    }
     teams = team_terms()
     directory = TeamDirectory(teams["team_ids"], teams["former_team_ids"])
     corrections = _terms(models.Correction.objects.select_related("cluster", "team"))

@@ -10,11 +10,10 @@ from typing import Generic, NamedTuple, TypeVar
 from msgspec import Struct
 
 from capacity.accounting.consumption import NodeClass
-from capacity.pricing.costs import Item
+from capacity.pricing.costs import Item, Quantities
 from capacity.pricing.terms import Assignment
 
 K = TypeVar("K", bound=Hashable)
-Quantities = list[tuple[Item, int]]  # `Costs` in a form that JSON can hold
 
 WHOLE_CLUSTER = ""  # the pool in which idle is shared, unless it is shared node by node
 # The `part` of the charges that are not metered.

@@ -47,6 +47,7 @@ class Item(NamedTuple):
 
 
 Costs = dict[Item, int]  # the quantity of each
+Quantities = list[tuple[Item, int]]  # `Costs` in a form that JSON can hold
 
 
 def node_component(resource: str) -> str:
@@ -85,6 +86,13 @@ def add_all(costs: Costs, others: Costs) -> None:
 def add_items(costs: Costs, items: Iterable[tuple[Item, int]]) -> None:
     for item, quantity in items:
         costs[item] = costs.get(item, 0) + quantity
+
+
+def summed_items(parts: Iterable[Quantities]) -> Quantities:
+    costs: Costs = {}
+    for items in filter(None, parts):
+        add_items(costs, items)
+    return list(costs.items())
 
 
 def amount_of(costs: Costs) -> int:

@@ -1,5 +1,6 @@
 """Sums a line's unrounded amounts, and builds the `Line` from them."""
 
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from operator import add
 
@@ -7,7 +8,15 @@ from msgspec import Struct
 
 from capacity.accounting.resources import CPU, MEMORY, STORAGE
 from capacity.pricing.billed import AveragePrices
-from capacity.pricing.costs import NODE_COMPONENTS, Costs, Item, add_all, add_items, priced_hours
+from capacity.pricing.costs import (
+    NODE_COMPONENTS,
+    Costs,
+    Item,
+    Quantities,
+    add_items,
+    priced_hours,
+    summed_items,
+)
 from capacity.pricing.lines import COMPONENTS, EXTRAS, Charge, Line
 from capacity.pricing.money import (
     FINE,
@@ -27,33 +36,53 @@ _HOURS = (CPU, EXCLUSIVE_CPU, MEMORY, ANY_GPU, STORAGE)
 _HOURS_OF_COMPONENT = {"cpu": 0, "surcharge": 1, "memory": 2, "gpu": 3, "storage": 4}
 
 
-class LineAmounts(Struct, frozen=True, gc=False):
+class LineAmounts(Struct, frozen=True, array_like=True, gc=False):
     amounts: list[int]  # fine amounts, in the order of `COMPONENTS`
     extras: list[int]  # fine amounts, in the order of `EXTRAS`
     seconds: list[int]  # unit-seconds, in the order of `_HOURS`; for GPUs, card-seconds times `FINE`
     sources: frozenset[str]  # of the prices
-    items: Costs  # all of them if detail was asked for, else only corrections
+    items: Quantities  # all of them if detail was asked for, else only corrections
 
     @property
     def estimated(self) -> bool:
         return not ESTIMATES.isdisjoint(self.sources)
 
     def plus(self, other: "LineAmounts") -> "LineAmounts":
-        items = dict(self.items)
-        add_all(items, other.items)
         return LineAmounts(
             list(map(add, self.amounts, other.amounts)),
             list(map(add, self.extras, other.extras)),
             list(map(add, self.seconds, other.seconds)),
             self.sources | other.sources,
-            items,
+            summed_items((self.items, other.items)) if other.items else self.items,
         )
+
+    @classmethod
+    def total(cls, parts: Sequence["LineAmounts"]) -> "LineAmounts":
+        return cls(
+            column_sums([each.amounts for each in parts]),
+            column_sums([each.extras for each in parts]),
+            column_sums([each.seconds for each in parts]),
+            frozenset().union(*[each.sources for each in parts]),
+            summed_items([each.items for each in parts]),
+        )
+
+
+def column_sums(rows: Iterable[Sequence[int]]) -> list[int]:
+    return list(map(sum, zip(*rows, strict=True)))
+
+
+def amounts_of(costs: Costs) -> list[int]:
+    """Returns the `amounts` of `figures_of` alone."""
+    amounts = [0] * len(COMPONENTS)
+    for item, quantity in costs.items():
+        amounts[_COLUMN[item.component]] += quantity * (item.price or 0)
+    return amounts
 
 
 def figures_of(costs: Costs, *, detail: bool = False) -> LineAmounts:
     amounts, extras, seconds = [0] * len(COMPONENTS), [0] * len(EXTRAS), [0] * len(_HOURS)
     sources = set()
-    items: Costs = {}
+    items: Quantities = []
     for item, quantity in costs.items():
         amount = quantity * (item.price or 0)
         amounts[_COLUMN[item.component]] += amount
@@ -64,7 +93,7 @@ def figures_of(costs: Costs, *, detail: bool = False) -> LineAmounts:
         if item.part in _EXTRA and item.component in NODE_COMPONENTS:
             extras[_EXTRA[item.part]] += amount
         if detail or item.component == "correction":
-            items[item] = quantity
+            items.append((item, quantity))
     return LineAmounts(amounts, extras, seconds, frozenset(sources), items)
 
 
@@ -104,8 +133,8 @@ def line_of(heading: LineKey, figures: LineAmounts, cents: list[int], currency: 
         memory_gib_hours=memory,
         gpu_hours=gpu,
         storage_gib_hours=storage,
-        corrects=tuple(sorted({item.part for item in figures.items if item.component == "correction"})),
-        charges=charges_of(figures.items) if detail else (),
+        corrects=tuple(sorted({item.part for item, _ in figures.items if item.component == "correction"})),
+        charges=charges_of(dict(figures.items)) if detail else (),
         price_sources=by_preference(figures.sources),
     )
 

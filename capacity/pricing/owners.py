@@ -15,21 +15,14 @@ class Owners:
     """The ownership rules in force in one cluster on one day."""
 
     def __init__(self, terms: Terms, cluster: str, day: date) -> None:
-        self._terms = terms
-        self._by_name: dict[str, list[Ownership]] = {}
-        self._general: list[Ownership] = []
-        in_force = (rule for rule in terms.owners if rule.applies(cluster, day))
-        for rule in sorted(in_force, key=precedence, reverse=True):
-            if is_pattern(rule.namespace):
-                self._general.append(rule)
-            else:
-                self._by_name.setdefault(rule.namespace, []).append(rule)
+        self._terms, self._cluster, self._day = terms, cluster, day
 
     def payer(self, namespace: str, labels: Mapping[str, str]) -> Payer:
-        for rule in (*self._by_name.get(namespace, ()), *self._general):
-            if matches(rule, namespace, labels):
-                return self._payer_of(rule, labels)
-        return NOBODY
+        named = (self._terms.owners[place] for place in self._terms.owner_patterns.matching(namespace))
+        rules = [rule for rule in named if rule.applies(self._cluster, self._day) and _fits(rule, labels)]
+        if len(rules) > 1:
+            rules.sort(key=lambda rule: (not is_pattern(rule.namespace), precedence(rule)), reverse=True)
+        return self._payer_of(rules[0], labels) if rules else NOBODY
 
     def _payer_of(self, rule: Ownership, labels: Mapping[str, str]) -> Payer:
         cost_center = rule.payer.cost_center or labels.get(rule.cost_center_label, "")
@@ -56,11 +49,11 @@ def _label_keys(rule: Ownership) -> list[str]:
 
 
 def matches(rule: Ownership, namespace: str, labels: Mapping[str, str]) -> bool:
-    return (
-        fnmatchcase(namespace, rule.namespace)
-        and rule.labels.items() <= labels.items()
-        and all(labels.get(key) for key in _label_keys(rule))
-    )
+    return fnmatchcase(namespace, rule.namespace) and _fits(rule, labels)
+
+
+def _fits(rule: Ownership, labels: Mapping[str, str]) -> bool:
+    return rule.labels.items() <= labels.items() and all(map(labels.get, _label_keys(rule)))
 
 
 def precedence(rule: Ownership) -> tuple[int, int, int, bool, date, Payer]:

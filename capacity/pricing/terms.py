@@ -7,12 +7,14 @@ Clusters are named, and an empty `cluster` means every cluster.
 
 from datetime import date
 from decimal import Decimal
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
 
 from capacity.accounting import consumption
 from capacity.pricing.node_types import NodeType
+from capacity.pricing.patterns import PatternIndex
 
 Per = Literal["hour", "month"]
 Method = Literal["proportional", "even"]
@@ -232,7 +234,7 @@ class CloudBill(Struct, frozen=True, kw_only=True):
     accounts: tuple[str, ...]
 
 
-class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     currency: str = DEFAULT_CURRENCY  # ISO 4217; every amount here is in it
     rates: tuple[Rate, ...] = ()
     node_prices: tuple[NodePrice, ...] = ()
@@ -252,3 +254,8 @@ class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True):
     bills: tuple[CloudBill, ...] = ()
     assignments: tuple[Assignment, ...] = ()
     reconcile_only: tuple[ReconcileOnly, ...] = ()
+
+    @cached_property
+    def owner_patterns(self) -> PatternIndex:
+        """Every cluster and day of a calculation shares this."""
+        return PatternIndex([rule.namespace for rule in self.owners])

@@ -6,22 +6,25 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain
 from typing import Any
 
 from accounts.viewer import Viewer
-from capacity.accounting.periods import Period, day_of, month_bounds, months
-from capacity.billing.chargeback.cluster_month import ClusterMonthCosts, CostInputs
-from capacity.billing.chargeback.coverage import Coverage, coverage_of
-from capacity.billing.chargeback.grouping import AccountCosts, account_values, lines_of
+from capacity.accounting.periods import Period, months
+from capacity.billing.chargeback.cluster_month import ClusterMonthCosts, CostInputs, billable_periods
+from capacity.billing.chargeback.coverage import Coverage, coverages_of
+from capacity.billing.chargeback.grouping import ShownMonth, account_values, lines_of
 from capacity.billing.chargeback.query import ACCOUNT_KEYS, CostQuery, CostQueryError
+from capacity.billing.chargeback.rounded import RoundedAccount, RoundedMonth, round_month
+from capacity.billing.chargeback.stored import StoredCosts
 from capacity.billing.matching.bills import Bills
 from capacity.billing.models import Statement
 from capacity.billing.terms import load_terms
 from capacity.history.backfill.kinds import seconds_rebuilt
 from capacity.history.models import Cluster, FirstSync
 from capacity.history.times import format_time, reporting_zone
-from capacity.pricing.costs import Account, priced_hours
+from capacity.pricing.costs import Account, priced_hours, summed_items
 from capacity.pricing.ledger import Sharing
 from capacity.pricing.lines import CLUSTER_LINES, COMPONENTS, Line, Unpriced
 from capacity.pricing.money import cent_of, from_cents, to_decimal, to_fine
@@ -86,26 +89,28 @@ class Chargeback:
             for each in clusters
             if each.last_snapshot is not None
         }
-        self._entries: list[AccountCosts] = []
+        self.months: list[ShownMonth] = []
         self._account_days = 0
-        self._unpriced: dict[tuple[str, str, str], Fraction] = defaultdict(Fraction)
         self._other_zones: dict[str, set[str]] = defaultdict(set)
-        sharing = Sharing(query.idle == "share", query.idle == "share" and query.idle_by_node)
-        for cluster in clusters:
-            for month, period in months(*self._billable(cluster, terms), reporting_zone()):
-                self._enter(
-                    CostInputs(cluster, self.observed(cluster), month, period, terms, sharing, self.bills)
-                )
+        self._stored = StoredCosts(self.bills)
+        wanted = self._wanted()
+        by_payer = not query.needs_namespaces and all(viewer.sees_cluster(each.pk) for each in clusters)
+        is_stored = query.is_by_account and not query.detail
+        stored = self._stored.months(wanted, by_payer=by_payer) if is_stored else {}
+        for inputs in wanted:
+            self._enter(inputs, stored.get(inputs))
 
     def with_query(self, **changes: Any) -> "Chargeback":
         """Returns the result of a changed query, with the same snapshots, terms and viewer."""
-        query = replace(self.query, **changes)
+        return self.for_query(replace(self.query, **changes))
+
+    def for_query(self, query: CostQuery) -> "Chargeback":
         clusters = [each for each in self.clusters if query.where.get("cluster", each.name) == each.name]
         return Chargeback(self._viewer, query, self.terms, clusters, self._until, self.bills)
 
     def lines(self) -> Iterator[Line]:
         """Yields the lines by key and then by time, with cluster lines such as idle last."""
-        return lines_of(self._entries, self.query, self.currency)
+        return lines_of(self.months, self.query, self.currency)
 
     def observed(self, cluster: Cluster) -> Period:
         """Returns the time from a cluster's first snapshot to the last instant that is counted."""
@@ -115,7 +120,7 @@ class Chargeback:
     def total(self) -> Decimal:
         """Returns the sum of the lines."""
         if self.query.where.keys() <= set(ACCOUNT_KEYS):
-            return from_cents(sum(sum(entry.cents) for entry in self._entries), self.currency)
+            return from_cents(sum(sum(entry.cents) for entry in self._accounts), self.currency)
         cents = sum(to_fine(line.total) for line in self.lines()) // cent_of(self.currency)
         return from_cents(cents, self.currency)
 
@@ -127,18 +132,18 @@ class Chargeback:
     @property
     def estimated(self) -> bool:
         """Returns whether any cost rests on a price that is an estimate."""
-        return any(entry.figures.estimated for entry in self._entries)
+        return any(entry.figures.estimated for entry in self._accounts)
 
     @property
     def price_sources(self) -> tuple[str, ...]:
-        return by_preference(source for entry in self._entries for source in entry.figures.sources)
+        return by_preference(source for entry in self._accounts for source in entry.figures.sources)
 
     @property
     def components(self) -> set[str]:
         """Returns the components in which any line has a cost."""
         return {
             name
-            for entry in self._entries
+            for entry in self._accounts
             for name, amount in zip(COMPONENTS, entry.figures.amounts, strict=True)
             if amount
         }
@@ -146,24 +151,21 @@ class Chargeback:
     @property
     def unpriced(self) -> list[Unpriced]:
         """Returns the resources that the visible namespaces held without a price."""
+        held: dict[tuple[str, str, str], Fraction] = defaultdict(Fraction)
+        for inputs, accounts, _ in self.months:
+            own = (each.unpriced for each in accounts if each.account.namespace not in CLUSTER_LINES)
+            for item, quantity in summed_items(own):
+                hours, unit = priced_hours(item)
+                held[inputs.cluster.name, item.resource, unit] += quantity * hours
         return [
             Unpriced(cluster, resource, to_decimal(*hours.as_integer_ratio()), unit)
-            for (cluster, resource, unit), hours in sorted(self._unpriced.items())
+            for (cluster, resource, unit), hours in sorted(held.items())
         ]
 
     @cached_property
     def coverage(self) -> list[Coverage]:
-        period, now = Period(self.query.start, self.query.end), int(time.time())
-        return [
-            coverage_of(
-                cluster,
-                period,
-                self._until.get(cluster.pk),
-                now,
-                with_causes=self._viewer.sees_cluster(cluster.pk),
-            )
-            for cluster in self._in_view
-        ]
+        period = Period(self.query.start, self.query.end)
+        return coverages_of(self._viewer, self._in_view, period, self._until, int(time.time()))
 
     @cached_property
     def notices(self) -> list[str]:
@@ -202,7 +204,7 @@ class Chargeback:
             f"Closed: {', '.join(names)}. These figures are at today's rates and rules, and may differ from "
             f"what was billed. For that, see the statement: `ullage statement show {names[-1]}`."
         ]
-        items = (item for entry in self._entries for item in entry.figures.items)
+        items = (item for entry in self._accounts for item, _ in entry.figures.items)
         if twice := sorted({item.part for item in items if item.component == "correction"} & set(names)):
             notices.append(
                 f"The corrections of {', '.join(twice)} are counted twice: in that month at today's rates, "
@@ -210,42 +212,48 @@ class Chargeback:
             )
         return notices
 
-    @property
+    @cached_property
     def _in_view(self) -> list[Cluster]:
         """Returns the clusters that the viewer may know of: those where they have a grant or a cost."""
         granted = {
             g.cluster_id for g in self._viewer.grants if g.cluster_id is not None or g.namespace is None
         }
-        granted |= {entry.inputs.cluster.pk for entry in self._entries}
+        granted |= {month.inputs.cluster.pk for month in self.months}
         return [cluster for cluster in self.clusters if None in granted or cluster.pk in granted]
 
-    def _billable(self, cluster: Cluster, terms: Terms) -> Period:
-        """Returns the period, less the months at either end that have no history, invoice or correction."""
-        zone = reporting_zone()
-        dated = [each.month for each in terms.invoices if each.cluster == cluster.name]
-        dated += [each.month for each in terms.corrections if each.cluster == cluster.name]
-        dated += [
-            day_of(at, zone) for at in (cluster.first_snapshot, self._until.get(cluster.pk)) if at is not None
-        ]
-        if not dated:
-            return Period(0, 0)
-        bounds = Period(month_bounds(min(dated), zone).start, month_bounds(max(dated), zone).end)
-        return bounds.within(self.query.start, self.query.end)
+    @property
+    def _accounts(self) -> Iterator[RoundedAccount]:
+        return chain.from_iterable(month.accounts for month in self.months)
 
-    def _enter(self, inputs: CostInputs) -> None:
-        cluster, monthly = inputs.cluster, ClusterMonthCosts(inputs)
-        self._account_days += sum(len(day.ledger.costs) for day in monthly.days)
+    def _wanted(self) -> list[CostInputs]:
+        query, terms = self.query, self.terms
+        sharing = Sharing(query.idle == "share", query.idle == "share" and query.idle_by_node)
+        billable = billable_periods(self.clusters, self._until, terms)
+        months_of = cache(lambda period: list(months(*period, reporting_zone())))
+        return [
+            CostInputs(cluster, self.observed(cluster), month, period, terms, sharing, self.bills)
+            for cluster in self.clusters
+            for month, period in months_of(billable[cluster.pk].within(query.start, query.end))
+        ]
+
+    def _enter(self, inputs: CostInputs, rounded: RoundedMonth | None) -> None:
+        cluster, query = inputs.cluster, self.query
+        price = ClusterMonthCosts if query.pod_keys else self._stored.costs
+        monthly = None
+        if rounded is None:
+            monthly = price(inputs)
+            self._account_days += sum(len(day.costs) for day in monthly.days)
+            rounded = round_month(monthly, detail=query.detail, daily=query.daily)
+        self._other_zones[cluster.name] |= rounded.other_zones
+        shown = rounded.accounts
+        if query.where.keys() - {"cluster"} or not self._viewer.sees_cluster(cluster.pk):
+            shown = [each for each in shown if self._shows(cluster, each.account)]
+        if not shown:
+            return
+        if query.pod_keys and monthly and monthly.days:
+            monthly.reader.require_spans(monthly.days[0].observed.start, f"Cost by {query.pod_keys[-1]}")
         kept = monthly if self._account_days <= MOST_ACCOUNT_DAYS else None
-        shown = [each for each in monthly.accounts(detail=self.query.detail) if self._shows(cluster, each[0])]
-        for account, items, figures, cents in shown:
-            self._entries.append(AccountCosts(inputs, kept, account, cents, figures))
-            for item, quantity in items.items():
-                if item.price is None and account.namespace not in CLUSTER_LINES:
-                    hours, unit = priced_hours(item)
-                    self._unpriced[cluster.name, item.resource, unit] += quantity * hours
-        self._other_zones[cluster.name] |= monthly.reader.other_zones
-        if self.query.pod_keys and shown and monthly.days:
-            monthly.reader.require_spans(monthly.days[0].observed.start, f"Cost by {self.query.pod_keys[-1]}")
+        self.months.append(ShownMonth(inputs, shown, lambda: kept or price(inputs)))
 
     def _shows(self, cluster: Cluster, account: Account) -> bool:
         viewer, where = self._viewer, self.query.where

@@ -1,26 +1,24 @@
-"""One cluster's costs in a calendar month, or in part of one. Rounding happens at this level."""
+"""One cluster's costs in a calendar month, or in part of one, before they are rounded."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
+from functools import cache
 from typing import NamedTuple
 
-from capacity.accounting.periods import Period, days, month_bounds
+from capacity.accounting.periods import Period, day_bounds, day_of, days, month_bounds
 from capacity.billing.chargeback.billed_days import BilledReader
 from capacity.billing.matching.bills import Bills
 from capacity.history.models import Cluster
 from capacity.history.rollup.read import ConsumptionReader
 from capacity.history.times import reporting_zone
-from capacity.pricing.columns import round_table
-from capacity.pricing.costs import Account, Costs, Item, add, add_all
-from capacity.pricing.figures import LineAmounts, figures_of
+from capacity.pricing.costs import Account, Costs, Item, add
 from capacity.pricing.ledger import Ledger, Sharing
 from capacity.pricing.lines import INVOICE
-from capacity.pricing.money import SLACK, cent_of, to_cents, to_fine
+from capacity.pricing.money import SLACK, cent_of, to_fine
 from capacity.pricing.price_list import PriceList
-from capacity.pricing.rounding import round_tree
 from capacity.pricing.terms import Invoice, Terms
 
 
@@ -28,7 +26,8 @@ class DayCosts(NamedTuple):
     day: date
     part: Period  # the part of the day that is in the period
     observed: Period  # the part of that between the cluster's first snapshot and its last
-    ledger: Ledger
+    costs: Mapping[Account, Costs]
+    ledger: Ledger | None  # None if the costs were stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +42,41 @@ class CostInputs:
     sharing: Sharing
     bills: Bills
 
+    @property
+    def invoice(self) -> Invoice | None:
+        own = self.cluster.name, self.month
+        return next((each for each in self.terms.invoices if (each.cluster, each.month) == own), None)
+
+
+def billable_periods(
+    clusters: Iterable[Cluster], until: Mapping[int, int], terms: Terms
+) -> dict[int, Period]:
+    """Returns, by cluster id, the months from the first to the last with history, invoice or correction."""
+    zone, booked = reporting_zone(), defaultdict(list)
+    for entry in (*terms.invoices, *terms.corrections):
+        booked[entry.cluster].append(entry.month)
+    periods, bounds = {}, cache(lambda day: month_bounds(day, zone))
+    for cluster in clusters:
+        seen = (cluster.first_snapshot, until.get(cluster.pk))
+        dated = booked[cluster.name] + [day_of(at, zone) for at in seen if at is not None]
+        periods[cluster.pk] = (
+            Period(bounds(min(dated)).start, bounds(max(dated)).end) if dated else Period(0, 0)
+        )
+    return periods
+
 
 class ClusterMonthCosts:
-    def __init__(self, inputs: CostInputs) -> None:
+    def __init__(
+        self, inputs: CostInputs, stored_days: Mapping[int, Mapping[Account, Costs]] | None = None
+    ) -> None:
+        """`stored_days` has the costs of whole days, by their start. A month with an invoice takes none."""
         cluster, month, period, terms = inputs.cluster, inputs.month, inputs.period, inputs.terms
         self.cluster, self.month, self.period = cluster, month, period
         self._terms, self._sharing, self._observed = terms, inputs.sharing, inputs.observed
         self._whole = month_bounds(month, reporting_zone())
-        invoice = next((i for i in terms.invoices if (i.cluster, i.month) == (cluster.name, month)), None)
+        self._stored_days = stored_days or {}
+        self.cent = cent_of(terms.currency)
+        invoice = inputs.invoice
         self.reader = ConsumptionReader(
             cluster,
             inputs.observed,
@@ -66,24 +92,6 @@ class ClusterMonthCosts:
         if period.start == self._whole.start:
             self._add_corrections()
 
-    def accounts(self, *, detail: bool) -> Iterator[tuple[Account, Costs, LineAmounts, list[int]]]:
-        """Yields each account with its costs, their sums, and the cents of each component.
-
-        The total is rounded once, and handed down to namespaces and then to those who paid for each.
-        """
-        cent = cent_of(self._terms.currency)
-        costs: dict[Account, Costs] = defaultdict(dict)
-        for part in (self.opening, *(day.ledger.costs for day in self.days)):
-            for account, items in part.items():
-                add_all(costs[account], items)
-        figures = {account: figures_of(costs[account], detail=detail) for account in sorted(costs)}
-        leaves = [(account, sum(each.amounts)) for account, each in figures.items()]
-        total = to_cents(sum(amount for _, amount in leaves), cent)
-        totals = list(round_tree({(): total}, lambda: leaves, (0, 1, 2), cent))
-        table = round_table(totals, [each.amounts for each in figures.values()], cent)
-        for (account, each), cents in zip(figures.items(), table, strict=True):
-            yield account, costs[account], each, cents
-
     def _days(self, period: Period, known: dict[Period, DayCosts]) -> list[DayCosts]:
         cluster, terms = self.cluster, self._terms
         result = []
@@ -91,24 +99,26 @@ class ClusterMonthCosts:
             observed = part.within(*self._observed)
             if part in known:
                 result.append(known[part])
+            elif part.start in self._stored_days and observed.end == day_bounds(day, reporting_zone()).end:
+                result.append(DayCosts(day, part, observed, self._stored_days[part.start], None))
             elif observed.seconds:
                 label_keys = PriceList(terms, cluster.name, day).node_label_keys
                 used, billed = self.billed.read(day, part, label_keys)
                 month_part = Fraction(observed.seconds, self._whole.seconds)
                 ledger = Ledger(terms, cluster.name, day, used, billed, month_part, self._sharing)
-                result.append(DayCosts(day, part, observed, ledger))
+                result.append(DayCosts(day, part, observed, ledger.costs, ledger))
         return result
 
     def _match(self, invoice: Invoice) -> None:
         """Spreads the difference from the invoice over the month, in proportion to what each day cost."""
         month = self._days(self._whole, {day.part: day for day in self.days})
-        total = sum(day.ledger.total for day in month)
+        total = sum(day.ledger.total for day in month if day.ledger)
         difference = to_fine(invoice.amount) - total
         if abs(difference) <= SLACK:
             return
         if total > SLACK:
-            for day in self.days:
-                day.ledger.adjust(difference * day.ledger.total // total, invoice.method)
+            for ledger in (day.ledger for day in self.days if day.ledger):
+                ledger.adjust(difference * ledger.total // total, invoice.method)
         elif self.period.start == self._whole.start:
             add(self.opening[Account(INVOICE)], Item("adjustment", "", "invoice"), difference)
 

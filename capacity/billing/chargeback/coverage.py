@@ -1,10 +1,13 @@
 """Works out how much of a period was observed, and how completely."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 
 from django.conf import settings
 from msgspec import Struct
 
+from accounts.viewer import Viewer
 from capacity.accounting.periods import Period
 from capacity.history import models
 from capacity.history.backfill.coverage import NOT_BACKFILLED
@@ -44,17 +47,37 @@ def backfill_notice(cluster: str, seconds: int) -> str:
     return f"Cluster {cluster!r}: {seconds / 3600:,.2f} hours are backfilled from Prometheus."
 
 
-def coverage_of(
-    cluster: models.Cluster, period: Period, until: int | None, now: int, *, with_causes: bool
+def coverages_of(
+    viewer: Viewer, clusters: Sequence[models.Cluster], period: Period, until: Mapping[int, int], now: int
+) -> list[Coverage]:
+    """Reads all the clusters in one query. `until` has the last instant that is counted, by cluster id."""
+    by_id = {each.pk: each for each in clusters}
+
+    def of(pk: int, periods: Iterable[models.CoveragePeriod]) -> Coverage:
+        return _coverage(by_id[pk], periods, period, until.get(pk), now, with_causes=viewer.sees_cluster(pk))
+
+    rows = models.CoveragePeriod.objects.filter(cluster__in=by_id, end__gt=period.start, start__lt=period.end)
+    ordered = rows.order_by("cluster_id", "end").iterator()
+    found = {pk: of(pk, periods) for pk, periods in groupby(ordered, lambda each: each.cluster_id)}
+    return [found.get(pk) or of(pk, ()) for pk in by_id]
+
+
+def _coverage(
+    cluster: models.Cluster,
+    periods: Iterable[models.CoveragePeriod],
+    period: Period,
+    until: int | None,
+    now: int,
+    *,
+    with_causes: bool,
 ) -> Coverage:
-    periods = cluster.stretches.filter(end__gt=period.start, start__lt=period.end).order_by("end")
     seconds: Counter[str] = Counter()
     outages: list[Outage] = []
     unfilled: list[Outage] = []
     unknowns: dict[str, None] = {}
     sparse = inner_snapshots = 0
     edges: set[int] = set()
-    for each in periods.iterator():
+    for each in periods:
         # A snapshot may have arrived since the cluster was read.
         part = period.within(each.start, min(each.end, until or each.start))
         seconds[each.coverage] += part.seconds
@@ -73,7 +96,9 @@ def coverage_of(
         seconds[models.CoveragePeriod.Coverage.SAMPLED],
     )
     backfilled = seconds[models.CoveragePeriod.Coverage.BACKFILLED]
-    passed = period.within(period.start, _passed_until(cluster, until, now)).seconds
+    passed = period.within(period.start, _passed_until(cluster, now)).seconds
+    # The time between a cut-off and the last snapshot is not counted, but it was not missed either.
+    passed -= period.within(until or 0, cluster.last_snapshot or 0).seconds if until else 0
     return Coverage(
         cluster.name,
         replayed,
@@ -90,9 +115,9 @@ def coverage_of(
     )
 
 
-def _passed_until(cluster: models.Cluster, last: int | None, now: int) -> int:
+def _passed_until(cluster: models.Cluster, now: int) -> int:
     """Returns when elapsed time ends: at the last snapshot if the next is not overdue or none will come."""
-    if last is None:
+    if (last := cluster.last_snapshot) is None:
         return now
     is_awaited = now - last <= OUTAGE_INTERVALS * settings.ULLAGE_SNAPSHOT_INTERVAL
     return last if is_awaited or cluster.state == models.Cluster.State.REMOVED else now

@@ -42,7 +42,7 @@ def parts_of(
             values = nothing if account.namespace in CLUSTER_LINES else _values(keys, CORRECTION, {})
             yield Part(account, values, monthly.period.start, costs)
     for day in monthly.days:
-        for account, costs in day.ledger.costs.items():
+        for account, costs in day.costs.items():
             if account in accounts and (not keys or account.namespace in CLUSTER_LINES):
                 yield Part(account, nothing, day.part.start, costs)
             elif account in accounts and account.namespace == ASSIGNED:
@@ -55,6 +55,7 @@ def _pod_parts(
     monthly: ClusterMonthCosts, day: DayCosts, accounts: Collection[Account], keys: tuple[str, ...]
 ) -> Iterator[Part]:
     ledger = day.ledger
+    assert ledger, "a stored day cannot be divided among pods"
     wanted = {each.namespace for each in ledger.costs if each in accounts}.difference(CLUSTER_LINES)
     if not wanted:
         return
@@ -77,6 +78,7 @@ def _piece_parts(
     keys: tuple[str, ...],
 ) -> Iterator[Part]:
     ledger = day.ledger
+    assert ledger
     with_labels = any(key.startswith(LABEL_PREFIX) for key in keys)
     known: dict[tuple[str, int], Account] = {}
     for piece in pieces(timeline, wanted if len(wanted) <= _MOST_NAMED else None, with_labels=with_labels):

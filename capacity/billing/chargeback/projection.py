@@ -1,6 +1,5 @@
 """Projects the costs of a month that is under way to its end."""
 
-from collections.abc import Mapping
 from decimal import Decimal
 
 from capacity.accounting.periods import Period, day_of
@@ -25,7 +24,6 @@ class Projection:
             if counted.seconds and cluster.name not in settled:
                 self._ahead[cluster.name] = Decimal(month.end - counted.end) / counted.seconds
 
-    def total(self, cluster: str, costs: Mapping[str, Decimal]) -> Decimal:
-        """Takes a line's costs so far by component, and returns its projected total, not yet rounded."""
-        so_far = sum(costs.values(), Decimal(0))
-        return so_far + (so_far - costs.get("correction", 0)) * self._ahead.get(cluster, 0)
+    def total(self, cluster: str, cents: int, corrections: int) -> Decimal:
+        """Takes the cents so far and the corrections among them, and returns the projected cents."""
+        return cents + (cents - corrections) * self._ahead.get(cluster, Decimal(0))

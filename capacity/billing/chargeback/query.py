@@ -1,6 +1,7 @@
 """The parameters of a cost query."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from capacity.accounting.objects import ANNOTATION_PREFIX
@@ -53,6 +54,7 @@ class CostQuery:
     # will do, whether or not it is grouped by. Any key but `cluster` drops the cluster's own lines.
     where: dict[str, str] = field(default_factory=dict)
     detail: bool = False  # fill in each line's `charges`
+    daily: bool = False  # also divide each account's cents among its days, for a chart
 
     def __post_init__(self) -> None:
         if self.end <= self.start:
@@ -61,6 +63,15 @@ class CostQuery:
         check_keys(tuple(self.where))
 
     @property
+    def needs_namespaces(self) -> bool:
+        return "namespace" in (*self.group_by, *self.where)
+
+    @property
+    def is_by_account(self) -> bool:
+        """Returns whether the lines are sums of whole accounts, with no need for their days or pods."""
+        return not self.pod_keys and self.step != "day"
+
+    @cached_property
     def pod_keys(self) -> tuple[str, ...]:
         """Returns the keys by which a namespace's cents are divided, from coarsest to finest.
 

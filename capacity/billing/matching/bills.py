@@ -17,7 +17,7 @@ from capacity.billing.matching.match import BillMatch
 from capacity.billing.models import BillExtents
 from capacity.cloud.items import DAY
 from capacity.history.models import Cluster
-from capacity.history.rollup.assets import assets_known_from
+from capacity.history.rollup.assets import assets_lost_until
 from capacity.history.times import reporting_zone
 from capacity.pricing.terms import CloudBill, Terms
 
@@ -56,8 +56,9 @@ class Bills:
         """Returns the clusters as matching sees them: each begins where its objects are first known."""
         fields = ("name", "first_snapshot", "last_snapshot", "expired_before", "revision")
         clusters = list(Cluster.objects.only(*fields).order_by("pk"))
+        lost = assets_lost_until() if any(each.expired_before for each in clusters) else {}
         for each in clusters:
-            each.first_snapshot = assets_known_from(each)
+            each.first_snapshot = lost.get(each.pk, each.first_snapshot)
         return clusters
 
     def can_match(self, cluster: Cluster, period: Period) -> bool:

@@ -7,6 +7,7 @@ from capacity.billing.models.book import Book
 from capacity.billing.models.corrections import Correction
 from capacity.billing.models.mail import StatementMail
 from capacity.billing.models.owners import OwnershipRule
+from capacity.billing.models.priced import PricedDay, PricedMonth
 from capacity.billing.models.prices import GpuResource, NodePrice, Rate, StaticNodes
 from capacity.billing.models.sharing import FixedSum, Invoice, Markup, SharedNamespace
 from capacity.billing.models.statements import (
@@ -39,6 +40,8 @@ __all__ = [
     "NodePrice",
     "OwnershipRule",
     "PoolBudget",
+    "PricedDay",
+    "PricedMonth",
     "QuotaTag",
     "Rate",
     "ReconcileOnly",

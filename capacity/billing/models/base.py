@@ -48,6 +48,10 @@ class BillingRule(models.Model):
         """Returns the rules that affect costs."""
         return cls.listed()
 
+    @classmethod
+    def terms_of(cls, rules: models.QuerySet[Any]) -> tuple[Any, ...]:
+        return tuple(rule.as_term() for rule in rules)
+
     def replaces(self, other: Self) -> bool:
         """Whether this is a new version of `other`."""
         return self.key == other.key

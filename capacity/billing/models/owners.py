@@ -1,6 +1,8 @@
 """Who pays for which namespaces."""
 
 import re
+from itertools import starmap
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
@@ -15,6 +17,16 @@ from capacity.pricing import terms
 validate_label_key = RegexValidator(
     rf"\A(?a:({ANNOTATION_PREFIX})?{LABEL_KEY.pattern})\Z",
     "%(value)r is not a label key, such as example.com/team, or annotation:KEY.",
+)
+_TERM_COLUMNS = (
+    "team_id",
+    "cost_center",
+    "namespace",
+    "labels",
+    "team_label",
+    "cost_center_label",
+    "start",
+    "end",
 )
 
 
@@ -89,11 +101,24 @@ class OwnershipRule(DatedRule):
                     raise ValidationError({field: unlisted_message(key)})
 
     def as_term(self) -> terms.Ownership:
-        return terms.Ownership(
-            payer=terms.Payer(self.team.name if self.team else "", self.cost_center, self.team_id or 0),
-            namespace=self.namespace,
-            labels=parse_pairs(self.labels, annotations=True),
-            team_label=self.team_label,
-            cost_center_label=self.cost_center_label,
-            **self.dating,
-        )
+        team, cluster = self.team.name if self.team else "", self.cluster.name if self.cluster else ""
+        return _term(team, cluster, *(getattr(self, name) for name in _TERM_COLUMNS))
+
+    @classmethod
+    def terms_of(cls, rules: models.QuerySet[Any]) -> tuple[terms.Ownership, ...]:
+        """There can be thousands of owners, so this makes no model instances."""
+        return tuple(starmap(_term, rules.values_list("team__name", "cluster__name", *_TERM_COLUMNS)))
+
+
+def _term(team: str | None, cluster: str | None, *columns: Any) -> terms.Ownership:
+    team_id, cost_center, namespace, labels, team_label, cost_center_label, start, end = columns
+    return terms.Ownership(
+        payer=terms.Payer(team or "", cost_center, team_id or 0),
+        namespace=namespace,
+        labels=parse_pairs(labels, annotations=True) if labels else {},
+        team_label=team_label,
+        cost_center_label=cost_center_label,
+        cluster=cluster or "",
+        start=start,
+        end=end,
+    )

@@ -1,7 +1,6 @@
 """Decides whether one month's costs can be compared with those of the month before."""
 
-from collections.abc import Iterator, Mapping
-from decimal import Decimal
+from collections.abc import Iterator
 
 from capacity.billing.chargeback.coverage import Coverage
 from capacity.billing.reports.cost_sources import CostSource
@@ -19,9 +18,9 @@ class MonthCosts:
         self.clusters: set[str] = set()
         self.invoiced: set[str] = set()
 
-    def add(self, cluster: str, costs: Mapping[str, Decimal]) -> None:
+    def add(self, cluster: str, *, is_invoiced: bool) -> None:
         self.clusters.add(cluster)
-        if costs.get("adjustment"):
+        if is_invoiced:
             self.invoiced.add(cluster)
 
     def partly_billed(self) -> Iterator[str]:

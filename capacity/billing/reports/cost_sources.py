@@ -1,47 +1,97 @@
 """A period's costs behind one interface, whether they are worked out now or read from a statement."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
-from typing import Protocol, cast
+from functools import cached_property
+from typing import NamedTuple, Protocol, cast
 
 from accounts.viewer import Viewer
-from capacity.accounting.periods import day_of
-from capacity.billing.chargeback.calculation import chargeback
+from capacity.billing.chargeback.calculation import Chargeback, chargeback
 from capacity.billing.chargeback.coverage import Coverage
+from capacity.billing.chargeback.grouping import account_key
 from capacity.billing.chargeback.projection import Projection
 from capacity.billing.chargeback.query import CostQuery, IdleMode
+from capacity.billing.chargeback.rounded import DailyCents, RoundedAccount
 from capacity.billing.models import Statement
 from capacity.billing.months import bounds, this_month
-from capacity.billing.statements.keys import DETAIL_KEYS, LINE_KEYS
+from capacity.billing.statements.keys import DETAIL_KEYS, LINE_KEYS, is_cluster_line
 from capacity.billing.statements.reading import StatementView
-from capacity.history.times import reporting_zone
-from capacity.pricing.lines import Line
+from capacity.history.rollup.read import recent_cutoffs
+from capacity.pricing.lines import COMPONENTS, Line
+from capacity.pricing.money import minor_digits
 
-Day = tuple[Line, date, dict[str, Decimal]]  # a line (by `LINE_KEYS`), a day, and its costs by component
+_ADJUSTMENT = COMPONENTS.index("adjustment")
+
+
+class LineTotal(NamedTuple):
+    """A part of a line that lies in one cluster."""
+
+    cluster: str
+    group: str  # see `group_of`
+    cents: int
+    is_invoiced: bool
+
+
+class LineDays(NamedTuple):
+    """A part of a line that lies in one cluster and month."""
+
+    cluster: str
+    group: str
+    month: date
+    daily: DailyCents
 
 
 class CostSource(Protocol):
     query: CostQuery
     currency: str
-    coverage: Sequence[Coverage]
-    notices: Sequence[str]
     statement: StatementView | None
-    projection: Projection | None  # only of the month under way
+
+    @property
+    def coverage(self) -> Sequence[Coverage]: ...
+
+    @property
+    def notices(self) -> Sequence[str]: ...
+
+    @property
+    def projection(self) -> Projection | None:
+        """Only of the month under way."""
 
     def lines(self) -> Iterable[Line]: ...
 
-    def days(self) -> Iterable[Day]: ...
+    def totals(self, keys: tuple[str, ...], only: str) -> Iterable[LineTotal]:
+        """`keys` are among the query's `LINE_KEYS`. `only` selects one cluster line, such as `__idle__`."""
+
+    def days(self, keys: tuple[str, ...], only: str) -> Iterable[LineDays]:
+        """Takes the same, and needs a query with `daily`."""
 
 
-def source_for(viewer: Viewer, query: CostQuery, *, live: bool = False) -> CostSource:
-    """Returns the statement's costs if it covers the period and the query, else calculated costs."""
+def source_for(
+    viewer: Viewer, query: CostQuery, *, live: bool = False, like: CostSource | None = None
+) -> CostSource:
+    """Returns the statement's costs if it covers the period and the query, else calculated costs.
+
+    Those leave out the last minutes of a cluster that is being collected, until they are summed.
+    `like` is a source with the same viewer and filters, whose terms and snapshots are used again.
+    """
     statement = Statement.objects.filter(start=query.start, end=query.end).first()
     is_kept = {*query.group_by, *query.where} <= set(DETAIL_KEYS)
     if statement and statement.idle == query.idle and is_kept and not live:
         return _StatementCosts(StatementView(viewer, statement), query)
-    return _CalculatedCosts(viewer, query, is_closed=statement is not None)
+    if isinstance(like, _CalculatedCosts):
+        costs = like.costs.for_query(query)
+    else:
+        until = {pk: at for pk, at in recent_cutoffs(int(time.time())).items() if at > query.start}
+        costs = chargeback(viewer, query, until=until)
+    return _CalculatedCosts(query, costs, is_closed=statement is not None)
+
+
+def group_of(line: Line, keys: tuple[str, ...]) -> str:
+    if is_cluster_line(line):
+        return f"{line.keys['cluster']}/{line.group}" if "cluster" in keys else line.group
+    return "/".join(line.keys[key] for key in keys)
 
 
 def as_billed(query: CostQuery) -> CostQuery:
@@ -53,21 +103,43 @@ def as_billed(query: CostQuery) -> CostQuery:
 class _CalculatedCosts:
     statement: StatementView | None = None
 
-    def __init__(self, viewer: Viewer, query: CostQuery, *, is_closed: bool) -> None:
-        self._costs = costs = chargeback(viewer, query)
-        self.query = query
+    def __init__(self, query: CostQuery, costs: Chargeback, *, is_closed: bool) -> None:
+        self.query, self.costs, self._is_closed = query, costs, is_closed
         self.currency = costs.currency
-        self.coverage: Sequence[Coverage] = costs.coverage
-        self.projection = Projection(costs) if (query.start, query.end) == bounds(this_month()) else None
-        closed = [] if is_closed else costs.closed_notices  # a closed month's page has a notice of its own
-        self.notices: Sequence[str] = [*map(str, costs.unpriced), *closed, *costs.notices]
+
+    @property
+    def coverage(self) -> Sequence[Coverage]:
+        return self.costs.coverage
+
+    @cached_property
+    def notices(self) -> Sequence[str]:
+        costs = self.costs
+        closed = [] if self._is_closed else costs.closed_notices  # such a page has a notice of its own
+        return [*map(str, costs.unpriced), *closed, *costs.notices]
+
+    @cached_property
+    def projection(self) -> Projection | None:
+        return Projection(self.costs) if (self.query.start, self.query.end) == bounds(this_month()) else None
 
     def lines(self) -> Iterator[Line]:
-        return self._costs.lines()
+        return self.costs.lines()
 
-    def days(self) -> Iterator[Day]:
-        for line in self._costs.with_query(group_by=LINE_KEYS, step="day", detail=False).lines():
-            yield line, day_of(line.period_start, reporting_zone()), line.costs
+    def totals(self, keys: tuple[str, ...], only: str) -> Iterator[LineTotal]:
+        for cluster, group, _, each in self._accounts(keys, only):
+            yield LineTotal(cluster, group, sum(each.cents), bool(each.cents[_ADJUSTMENT]))
+
+    def days(self, keys: tuple[str, ...], only: str) -> Iterator[LineDays]:
+        for cluster, group, month, each in self._accounts(keys, only):
+            yield LineDays(cluster, group, month, each.daily)
+
+    def _accounts(self, keys: tuple[str, ...], only: str) -> Iterator[tuple[str, str, date, RoundedAccount]]:
+        for inputs, accounts, _ in self.costs.months:
+            cluster = inputs.cluster.name
+            for each in accounts:
+                if only in ("", each.account.namespace):
+                    place, values = account_key(cluster, each.account, keys)
+                    group = "/".join((*values, each.account.namespace) if place else values)
+                    yield cluster, group, inputs.month, each
 
 
 class _StatementCosts:
@@ -86,5 +158,19 @@ class _StatementCosts:
     def lines(self) -> Iterator[Line]:
         return self._view.lines(self.query.group_by, self.query.where, detail=self.query.detail)
 
-    def days(self) -> Iterator[Day]:
-        return self._view.days(self.query.where)
+    def totals(self, keys: tuple[str, ...], only: str) -> Iterator[LineTotal]:
+        for line in self._view.lines(LINE_KEYS, self.query.where, detail=False):
+            if only in ("", line.group):
+                is_invoiced = bool(line.costs["adjustment"])
+                yield LineTotal(
+                    line.keys["cluster"], group_of(line, keys), self._cents(line.total), is_invoiced
+                )
+
+    def days(self, keys: tuple[str, ...], only: str) -> Iterator[LineDays]:
+        for line, day, costs in self._view.days(self.query.where):
+            if only in ("", line.group):
+                daily = DailyCents((day.day,), {name: [self._cents(cost)] for name, cost in costs.items()})
+                yield LineDays(line.keys["cluster"], group_of(line, keys), day.replace(day=1), daily)
+
+    def _cents(self, amount: Decimal) -> int:
+        return int(amount.scaleb(minor_digits(self.currency)))

@@ -1,10 +1,12 @@
 """This month's cost so far, from the daily summaries alone, so that any page can show it."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import cached_property
 
 from django.db.models import Max
 
@@ -18,8 +20,11 @@ from capacity.billing.statements.reading import StatementView, Where
 from capacity.billing.terms import load_terms
 from capacity.history.rollup.models import DaySummary
 from capacity.history.times import reporting_zone
-from capacity.pricing.lines import IDLE
-from capacity.pricing.money import minor_digits
+from capacity.pricing.figures import column_sums
+from capacity.pricing.lines import CLUSTER_LINES, COMPONENTS, IDLE
+from capacity.pricing.money import from_cents
+
+ByNamespace = dict[tuple[str, str], Decimal]  # by cluster and namespace
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,14 @@ class MonthToDate:
     currency: str
     estimated: bool
     as_of: int  # the latest instant that is counted
-    by_namespace: dict[tuple[str, str], Decimal]  # by cluster and namespace
     idle: Decimal | None  # None where the viewer may not see it
     run_rate: Decimal  # the month's projected cost, at the rate so far
+    read_namespaces: Callable[[], ByNamespace]
+
+    @cached_property
+    def by_namespace(self) -> ByNamespace:
+        """It is read only when asked for, since a total needs far less."""
+        return self.read_namespaces()
 
 
 def month_to_date(
@@ -53,25 +63,37 @@ def month_to_date(
     if not clusters:
         return None
     where = {"namespace": namespace} if namespace else {}
-    query = CostQuery(start=month.start, end=month.end, group_by=("cluster", "namespace"), where=where)
+    query = CostQuery(start=month.start, end=month.end, group_by=("cluster",), where=where)
     result = Chargeback(viewer, query, load_terms(), clusters, until=summed)
-    by_namespace = {}
-    idle = Decimal(0) if not namespace and any(viewer.sees_cluster(each.pk) for each in clusters) else None
-    projection, projected = Projection(result), Decimal(0)
-    for line in result.lines():
-        projected += projection.total(line.keys["cluster"], line.costs)
-        if "namespace" in line.keys:
-            by_namespace[line.keys["cluster"], line.keys["namespace"]] = line.total
-        elif line.group == IDLE and idle is not None:
-            idle += line.total
-    run_rate = round(projected, minor_digits(result.currency))
-    as_of = max(summed.values())
-    return MonthToDate(result.total, result.currency, result.estimated, as_of, by_namespace, idle, run_rate)
+    projection, projected, idle = Projection(result), Decimal(0), 0
+    for inputs, accounts, _ in result.months:
+        cents = column_sums(each.cents for each in accounts)
+        projected += projection.total(inputs.cluster.name, sum(cents), cents[COMPONENTS.index("correction")])
+        idle += sum(sum(each.cents) for each in accounts if each.account.namespace == IDLE)
+    sees_idle = not namespace and any(viewer.sees_cluster(each.pk) for each in clusters)
+    return MonthToDate(
+        total=result.total,
+        currency=result.currency,
+        estimated=result.estimated,
+        as_of=max(summed.values()),
+        idle=from_cents(idle, result.currency) if sees_idle else None,
+        run_rate=from_cents(round(projected), result.currency),
+        read_namespaces=lambda: _by_namespace(result.with_query(group_by=("cluster", "namespace"))),
+    )
+
+
+def _by_namespace(result: Chargeback) -> ByNamespace:
+    cents: Counter[tuple[str, str]] = Counter()
+    for inputs, accounts, _ in result.months:
+        for each in accounts:
+            if each.account.namespace not in CLUSTER_LINES:
+                cents[inputs.cluster.name, each.account.namespace] += sum(each.cents)
+    return {key: from_cents(cents[key], result.currency) for key in sorted(cents)}
 
 
 def _billed(view: StatementView, where: Where, before: date) -> MonthToDate | None:
     """Adds up the days of a closed month as they were billed, whatever the rates are now."""
-    by_namespace: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
+    by_namespace: ByNamespace = defaultdict(Decimal)
     totals, idle, whole_month = [], [], Decimal(0)
     for line, day, costs in view.days(where):
         amount = sum(costs.values(), Decimal(0))
@@ -89,7 +111,7 @@ def _billed(view: StatementView, where: Where, before: date) -> MonthToDate | No
         currency=view.currency,
         estimated=view.estimated,
         as_of=midnight(before, reporting_zone()),
-        by_namespace=dict(by_namespace),
         idle=sum(idle, Decimal(0)) if idle else None,
         run_rate=whole_month,
+        read_namespaces=lambda: dict(by_namespace),
     )

@@ -1,8 +1,8 @@
 """The figures of the chargeback page: a period's most expensive lines, their sums, and the trend."""
 
 import heapq
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
@@ -13,15 +13,18 @@ from accounts.viewer import Viewer
 from capacity.accounting.periods import day_of, days
 from capacity.billing.chargeback.coverage import Coverage
 from capacity.billing.chargeback.query import CostQuery
+from capacity.billing.chargeback.rounded import DailyCents
 from capacity.billing.months import bounds, previous_month
 from capacity.billing.reports.comparison import MonthCosts, why_not_comparable
 from capacity.billing.reports.cost_sources import CostSource, as_billed, source_for
 from capacity.billing.statements.keys import LINE_KEYS, is_cluster_line, merged
 from capacity.history.times import reporting_zone
+from capacity.pricing.figures import column_sums
 from capacity.pricing.lines import COMPONENTS, IDLE, Charge, Line
-from capacity.pricing.money import minor_digits
+from capacity.pricing.money import from_cents
 
 Amounts = dict[str, Decimal]
+ByDay = dict[str, dict[date, Decimal]]
 
 
 def _amounts() -> Amounts:
@@ -47,8 +50,8 @@ class CostTrend:
     """Daily and projected costs, keyed by the `group` of a line."""
 
     days: list[date]
-    by_group: dict[str, dict[date, Decimal]]
-    by_component: dict[str, dict[date, Decimal]]
+    by_group: ByDay
+    by_component: ByDay
     run_rate: Amounts | None  # the current month's projected cost, at the rate so far
     last_month: Amounts | None = None  # None without costs, or where the months cannot be compared
     last_observed: Decimal | None = None  # the share of last month that was observed
@@ -103,65 +106,74 @@ def period_totals(source: CostSource, offset: int, limit: int, *, only: str = ""
 
 
 def cost_trend(viewer: Viewer, source: CostSource, *, only: str = "") -> CostTrend | None:
-    """Returns the cost by day, or None if the query filters by pod. The API and exports have that."""
+    """Returns the cost by day, or None if the query filters by pod. The query must have `daily`."""
     query = source.query
     if not query.where.keys() <= set(LINE_KEYS):
         return None
     keys = query.group_by if set(query.group_by) <= set(LINE_KEYS) else ()
-    by_group: dict[str, dict[date, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
-    by_component: dict[str, dict[date, Decimal]] = {name: defaultdict(Decimal) for name in COMPONENTS}
-    run_rate, month_costs = _amounts(), MonthCosts(source)
-    for line, day, costs in source.days():
-        if only in ("", line.group):
-            group = group_of(line, keys)
-            by_group[group][day] += sum(costs.values(), Decimal(0))
-            for name, cost in costs.items():
-                by_component[name][day] += cost
-            month_costs.add(line.keys["cluster"], costs)
-            if source.projection:
-                run_rate[group] += source.projection.total(line.keys["cluster"], costs)
-    digits = minor_digits(source.currency)
+    parts: dict[tuple[str, date], list[DailyCents]] = defaultdict(list)
+    run_rate, month_costs, projection = _amounts(), MonthCosts(source), source.projection
+    for cluster, group, month, daily in source.days(keys, only):
+        parts[group, month].append(daily)
+        month_costs.add(cluster, is_invoiced=any(daily.cents.get("adjustment", ())))
+        if projection:
+            so_far, corrections = sum(map(sum, daily.cents.values())), sum(daily.cents.get("correction", ()))
+            run_rate[group] += projection.total(cluster, so_far, corrections)
+    by_group, by_component = _by_day(parts, source.currency)
     trend = CostTrend(
         days=[day for day, _ in days(query.start, query.end, reporting_zone())],
         by_group=by_group,
         by_component=by_component,
-        run_rate={name: round(each, digits) for name, each in run_rate.items()}
-        if source.projection
+        run_rate={name: from_cents(round(cents), source.currency) for name, cents in run_rate.items()}
+        if projection
         else None,
     )
-    if month := month_of(query):
-        return _compared(trend, month_costs, _month_before(viewer, query, month), keys, only)
+    if whole_month := month_of(query):
+        return _compared(trend, month_costs, _month_before(viewer, source, whole_month, keys), keys, only)
     return trend
 
 
-def group_of(line: Line, keys: tuple[str, ...]) -> str:
-    if is_cluster_line(line):
-        return f"{line.keys['cluster']}/{line.group}" if "cluster" in keys else line.group
-    return "/".join(line.keys[key] for key in keys)
+def _by_day(parts: Mapping[tuple[str, date], list[DailyCents]], currency: str) -> tuple[ByDay, ByDay]:
+    """Takes the parts of each group and month, and returns their costs by group and by component."""
+    by_group: ByDay = defaultdict(dict)
+    components: dict[str, Counter[date]] = {name: Counter() for name in COMPONENTS}
+    for (group, month), own in parts.items():
+        daily = DailyCents.total(own)
+        dates = [month.replace(day=day) for day in daily.days]
+        totals = column_sums([[0] * len(dates), *daily.cents.values()])
+        by_group[group] |= {
+            day: from_cents(cents, currency) for day, cents in zip(dates, totals, strict=True)
+        }
+        for name, column in daily.cents.items():
+            components[name].update(dict(zip(dates, column, strict=True)))
+    return by_group, {
+        name: {day: from_cents(cents, currency) for day, cents in each.items()}
+        for name, each in components.items()
+    }
 
 
-def _month_before(viewer: Viewer, query: CostQuery, month: date) -> CostSource:
+def _month_before(viewer: Viewer, source: CostSource, month: date, keys: tuple[str, ...]) -> CostSource:
     start, end = bounds(previous_month(month))
-    earlier = replace(query, start=start, end=end, group_by=LINE_KEYS, detail=False)
-    return source_for(viewer, as_billed(earlier))
+    earlier = replace(source.query, start=start, end=end, group_by=keys, detail=False, daily=False)
+    return source_for(viewer, as_billed(earlier), like=source)
 
 
 def _compared(
     trend: CostTrend, month: MonthCosts, source: CostSource, keys: tuple[str, ...], only: str
 ) -> CostTrend:
     """Adds last month's costs from `source` to the trend, or else the reason why they are left out."""
-    totals, earlier = _amounts(), MonthCosts(source)
-    for line in source.lines():
-        if only in ("", line.group):
-            totals[group_of(line, keys)] += line.total
-            earlier.add(line.keys["cluster"], line.costs)
+    totals: dict[str, int] = defaultdict(int)
+    earlier = MonthCosts(source)
+    for cluster, group, cents, is_invoiced in source.totals(keys, only):
+        totals[group] += cents
+        earlier.add(cluster, is_invoiced=is_invoiced)
     if not totals:
         return trend
     if reason := why_not_comparable(month, earlier):
         return replace(trend, not_comparable=reason)
     return replace(
         trend,
-        last_month=totals,
+        last_month={group: from_cents(cents, source.currency) for group, cents in totals.items()},
         last_observed=observed_share(source.coverage),
         last_idle=source.query.idle,
         invoiced_alike=month.invoiced == earlier.invoiced,

@@ -41,7 +41,7 @@ def create_label_teams(cluster: Cluster | None = None) -> None:
 
 
 def _names_without_team(cluster: Cluster | None) -> Iterator[str]:
-    rules = tuple(rule.as_term() for rule in OwnershipRule.listed())
+    rules = OwnershipRule.terms_of(OwnershipRule.listed())
     terms, zone = Terms(owners=rules, **team_terms()), reporting_zone()
     changes = sorted({day for rule in rules for day in (rule.start, rule.end) if day})
     spans = ObjectSpan.objects.filter(kind="Namespace")

@@ -112,7 +112,11 @@ class ChargebackParams:
             query = as_billed(query)
         is_deep = bool(values["line"] or query.where.keys() & set(_DRILL) or values["with_label"])
         return cls(
-            replace(query, detail=is_deep), params, values["line"] or "", bool(values["live"]), values["page"]
+            replace(query, detail=is_deep, daily=True),
+            params,
+            values["line"] or "",
+            bool(values["live"]),
+            values["page"],
         )
 
     @property

@@ -5,7 +5,8 @@ from decimal import Context, Decimal
 from typing import NamedTuple
 
 from capacity.billing.labels import COMPONENTS, PRICE_SOURCES, SPECIAL, describe, plain_names
-from capacity.billing.reports.period_summary import CostTrend, PeriodTotals, group_of
+from capacity.billing.reports.cost_sources import group_of
+from capacity.billing.reports.period_summary import CostTrend, PeriodTotals
 from capacity.billing.reports.pod_hours import Held, pod_hours
 from capacity.billing.statements.keys import LINE_KEYS, is_cluster_line
 from capacity.billing.views.chargeback_params import ChargebackParams

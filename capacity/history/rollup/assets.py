@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from django.db.models import Max
+from django.db.models import F, Max
 from msgspec.structs import replace
 
 from capacity.accounting.assets import Asset, AssetId
@@ -42,13 +42,10 @@ def assets_between(cluster: Cluster, start: int, end: int) -> list[Asset]:
     ]
 
 
-def assets_known_from(cluster: Cluster) -> int | None:
-    """Returns the first snapshot's time, or the end of the days that expired before assets were kept."""
-    if cluster.expired_before is None:
-        return cluster.first_snapshot
-    lost = DaySummary.objects.filter(cluster=cluster, assets=None, start__lt=cluster.expired_before)
-    until: int | None = lost.aggregate(until=Max("end"))["until"]
-    return until or cluster.first_snapshot
+def assets_lost_until() -> dict[int, int]:
+    """Returns, by cluster id, the end of the days that expired before assets were kept, if it has any."""
+    lost = DaySummary.objects.filter(assets=None, start__lt=F("cluster__expired_before"))
+    return dict(lost.values_list("cluster_id").annotate(Max("end")))
 
 
 def measure_assets(cluster: Cluster, start: int, end: int) -> list[Asset]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Max, Q, QuerySet
 
 from capacity.accounting.consumption import Consumption, NodeHours
 from capacity.accounting.node_cpus import POLICY_LABEL
@@ -14,6 +15,7 @@ from capacity.history.models import Cluster
 from capacity.history.rollup.measure import measure
 from capacity.history.rollup.models import DaySummary
 from capacity.history.rollup.node_hours import measure_nodes, regroup
+from capacity.history.rollup.update import LEAST_SECONDS
 from capacity.history.times import reporting_zone
 
 _LONGEST_DAY = 2 * 24 * 3600
@@ -45,6 +47,19 @@ def summed_stretches(cluster: Cluster, since: int) -> list[Stretch]:
     return list(map(_stretch_of, _summaries(cluster).filter(end__gt=since).defer("sums", "cpu_levels")))
 
 
+def recent_cutoffs(now: int) -> dict[int, int]:
+    """Returns, by cluster id, where the summaries end, if they are about to be added to.
+
+    That is so for a cluster that is being collected. Whoever counts only up to there reads none of its pods.
+    """
+    summaries = DaySummary.objects.filter(
+        cluster__last_snapshot__gt=now - LEAST_SECONDS,
+        start__gt=now - _LONGEST_DAY,
+        end__gt=F("cluster__last_snapshot") - LEAST_SECONDS,
+    )
+    return dict(summaries.values_list("cluster_id").annotate(Max("end")))
+
+
 class ConsumptionReader:
     """Reads the days of one period with one query, plus those for any time that is not summed yet."""
 
@@ -53,19 +68,29 @@ class ConsumptionReader:
         self._observed = observed  # time outside it is not counted
         self._with_levels = with_levels
         self._zone = reporting_zone()
-        summaries = _summaries(cluster).filter(
-            start__gt=period.start - _LONGEST_DAY, start__lt=period.end + _LONGEST_DAY
-        )
-        stored = list(summaries if with_levels else summaries.defer("cpu_levels"))
-        self.summary_ids = [each.pk for each in stored]
-        self._summaries = [each for each in stored if each.zone == self._zone.key]
-        # Stranded days were summed in an earlier reporting zone, and their spans have expired.
-        self._stranded = [
-            each
-            for each in stored
-            if each.zone != self._zone.key and each.start < (cluster.expired_before or 0)
-        ]
+        self._period = period
         self.other_zones: set[str] = set()  # of the stranded days that have been read
+
+    @cached_property
+    def _stored(self) -> list[DaySummary]:
+        summaries = _summaries(self._cluster).filter(
+            start__gt=self._period.start - _LONGEST_DAY, start__lt=self._period.end + _LONGEST_DAY
+        )
+        return list(summaries if self._with_levels else summaries.defer("cpu_levels"))
+
+    @property
+    def summary_ids(self) -> list[int]:
+        return [each.pk for each in self._stored]
+
+    @cached_property
+    def _summaries(self) -> list[DaySummary]:
+        return [each for each in self._stored if each.zone == self._zone.key]
+
+    @cached_property
+    def _stranded(self) -> list[DaySummary]:
+        """The days that were summed in an earlier reporting zone, and whose spans have expired."""
+        horizon = self._cluster.expired_before or 0
+        return [each for each in self._stored if each.zone != self._zone.key and each.start < horizon]
 
     def read(self, part: Period, label_keys: Collection[str] = (), *, by_node: bool = False) -> Consumption:
         """Returns the consumption in `part` of one day, with nodes classed by at least `label_keys`."""

@@ -28,11 +28,11 @@ def summed_until(cluster: Cluster) -> int | None:
     return _newest_first(cluster).values_list("end", flat=True).first()
 
 
-def roll_up(cluster: Cluster) -> None:
+def roll_up(cluster: Cluster, *, to_the_end: bool = False) -> None:
     """Sums the time since the last summary. Call it outside a transaction, as often as you like.
 
     Only a backfill changes what lies before the last snapshot, so two workers can only find the same sums.
-    Each write is conditional, and the worker that loses stops.
+    Each write is conditional, and the worker that loses stops. `to_the_end` also sums the last few minutes.
     """
     fields = ("first_snapshot", "last_snapshot", "expired_before", "revision")
     stored = Cluster.objects.only(*fields).get(pk=cluster.pk)
@@ -47,7 +47,7 @@ def roll_up(cluster: Cluster) -> None:
         latest = summaries.first()
     until = min(stored.last_snapshot, int(time.time()) + MOST_AHEAD)
     for day, part in days(latest.end if latest else stored.first_snapshot, until, zone):
-        if part.end < day_bounds(day, zone).end and part.seconds < LEAST_SECONDS:
+        if part.end < day_bounds(day, zone).end and part.seconds < LEAST_SECONDS and not to_the_end:
             return
         if latest and latest.zone == zone.key and day_of(latest.start, zone) == day:
             latest = _extend(stored, latest, part.end)

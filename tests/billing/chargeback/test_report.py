@@ -135,7 +135,7 @@ def test_the_month_so_far_reads_no_pods(monkeypatch, django_assert_max_num_queri
     world = cluster("prod", month.start).record(60)
     assert month_to_date.month_to_date(OPERATOR) is None
     world.record(10 * HOUR).record(10 * HOUR + 60)
-    with django_assert_max_num_queries(3):
+    with django_assert_max_num_queries(5):
         so_far = month_to_date.month_to_date(OPERATOR)
     assert (so_far.total, so_far.idle, so_far.as_of) == (4, 1, month.start + 10 * HOUR)
     assert so_far.run_rate == Decimal("0.40") * month.seconds / HOUR

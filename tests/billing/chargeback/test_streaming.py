@@ -55,4 +55,4 @@ def test_a_summed_month_by_namespace_reads_no_pods():
     world = cluster_of(30).record(31 * DAY)
     with CaptureQueriesContext(connection) as queries:
         assert len(world.lines(terms())) == 4
-    assert len(queries) == 2  # the clusters, and their summaries
+    assert len(queries) == 4  # the clusters, their priced months and days, and their summaries
