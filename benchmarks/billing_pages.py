@@ -33,7 +33,8 @@ def month_by_team(count: int) -> dict[str, float]:
     month = datetime.fromtimestamp(time.time() - DAYS * 86_400 // 2, UTC)
     client, path = _client(), f"/chargeback/?group_by=team&month={month:%Y-%m}"
     page = client.get(path).text
-    assert 'data-group="Team 9"' in page and "__unallocated__" not in page
+    assert 'data-group="Team 9"' in page
+    assert "__unallocated__" not in page
     seconds = _median(client, path, count)
     with CaptureQueriesContext(connection) as queries:
         client.get(path)
@@ -57,5 +58,6 @@ def allocation(hours: int, count: int) -> float:
         reply = client.get(f"{path}&window={window}")
         times.append(time.perf_counter() - started)
         sets = reply.json()["data"]
-        assert len(sets) == 30 * 24 // hours and all(each["team-19"]["totalCost"] > 0 for each in sets)
+        assert len(sets) == 30 * 24 // hours
+        assert all(each["team-19"]["totalCost"] > 0 for each in sets)
     return statistics.median(times)

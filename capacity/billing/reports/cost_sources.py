@@ -59,6 +59,10 @@ class CostSource(Protocol):
     def projection(self) -> Projection | None:
         """Only of the month under way."""
 
+    @property
+    def cutoff(self) -> int | None:
+        """The earliest time after which a cluster has snapshots in the period that are not counted yet."""
+
     def lines(self) -> Iterable[Line]: ...
 
     def totals(self, keys: tuple[str, ...], only: str) -> Iterable[LineTotal]:
@@ -121,6 +125,12 @@ class _CalculatedCosts:
     def projection(self) -> Projection | None:
         return Projection(self.costs) if (self.query.start, self.query.end) == bounds(this_month()) else None
 
+    @property
+    def cutoff(self) -> int | None:
+        until = self.costs.until
+        ends = {each.pk: min(each.last_snapshot or 0, self.query.end) for each in self.costs.clusters}
+        return min((at for pk, at in until.items() if at < ends[pk]), default=None)
+
     def lines(self) -> Iterator[Line]:
         return self.costs.lines()
 
@@ -144,6 +154,7 @@ class _CalculatedCosts:
 
 class _StatementCosts:
     projection: Projection | None = None
+    cutoff: int | None = None
 
     def __init__(self, view: StatementView, query: CostQuery) -> None:
         self._view = view

@@ -6,7 +6,6 @@ from contextlib import suppress
 from datetime import date
 
 from django.db import IntegrityError
-from django.db.models import Exists, F, OuterRef
 
 from capacity.accounting.periods import Period, day_of
 from capacity.billing.chargeback.billed_days import BilledReader
@@ -15,12 +14,9 @@ from capacity.billing.matching.inventory import observed
 from capacity.billing.models import BilledDay, BillExtents, BillVersion
 from capacity.billing.services.priced_months import forget_priced_months, store_priced_months
 from capacity.billing.terms import load_terms
-from capacity.cloud.items import DAY
 from capacity.history.database import consistent_read
 from capacity.history.models import Cluster
-from capacity.history.rollup.models import DaySummary
 from capacity.history.rollup.read import ConsumptionReader, ExpiredError, Stretch, summed_stretches
-from capacity.history.rollup.update import LEAST_SECONDS, roll_up
 from capacity.history.times import reporting_zone
 from capacity.pricing.price_list import PriceList
 
@@ -30,28 +26,9 @@ PRICING_SECONDS = 5  # the same for months
 
 
 def store_after_snapshot(cluster: Cluster) -> None:
+    """The months come second, since they are priced from what the bills charge."""
     store_billed_days([cluster.pk], seconds=SECONDS_AFTER_SNAPSHOT)
     store_priced_months([cluster.pk], seconds=PRICING_SECONDS)
-
-
-def store_for_quiet_clusters() -> None:
-    """Does the same for the clusters that get no snapshots, such as imported and paused ones.
-
-    Their last minutes are summed too, since nothing more is coming. Call it about once a minute.
-    """
-    quiet = Cluster.objects.filter(last_snapshot__lte=time.time() - LEAST_SECONDS)
-    if not (ids := list(quiet.values_list("pk", flat=True))):
-        return
-    summed = DaySummary.objects.filter(
-        cluster=OuterRef("pk"),
-        zone=reporting_zone().key,
-        start__gt=OuterRef("last_snapshot") - 2 * DAY,
-        end=OuterRef("last_snapshot"),
-    )
-    for cluster in quiet.filter(~Exists(summed), first_snapshot__lt=F("last_snapshot")).only("pk"):
-        roll_up(cluster, to_the_end=True)
-    store_billed_days(ids, seconds=SECONDS_AFTER_SNAPSHOT)
-    store_priced_months(ids, seconds=SECONDS_AFTER_SNAPSHOT)
 
 
 def store_billed_days(cluster_ids: Iterable[int] | None = None, *, seconds: float = float("inf")) -> int:

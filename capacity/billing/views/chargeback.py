@@ -11,7 +11,7 @@ from accounts.guards import ViewerRequest
 from capacity.billing.labels import COMPONENTS, estimated_from, for_page
 from capacity.billing.models import Statement
 from capacity.billing.months import month_id, this_month
-from capacity.billing.reports.cost_sources import source_for
+from capacity.billing.reports.cost_sources import CostSource, source_for
 from capacity.billing.reports.period_summary import (
     CostTrend,
     PeriodTotals,
@@ -74,6 +74,7 @@ def _context(request: ViewerRequest) -> dict[str, Any]:
         and sums.count,
         "frozen_url": question.url(live=None, idle=None, group_by=None),
         "sums": sums,
+        "total_hint": _total_hint(source, sums),
         "estimated_from": estimated_from(sums.price_sources),
         "idle_share": sums.idle / sums.total if sums.idle is not None and sums.total else None,
         "observed": observed_share(source.coverage),
@@ -95,6 +96,13 @@ def _context(request: ViewerRequest) -> dict[str, Any]:
         "next_url": question.url(page=question.page + 1) if question.page * PAGE_SIZE < sums.count else "",
         **_trend(sums, movement, source.currency, query.idle),
     }
+
+
+def _total_hint(source: CostSource, sums: PeriodTotals) -> str:
+    hints = ["An estimate"] if sums.estimated else []
+    if source.cutoff is not None:
+        hints.append(f"Up to {formatting.moment(source.cutoff)}")
+    return ". ".join(hints)
 
 
 def _trend(sums: PeriodTotals, movement: CostTrend | None, currency: str, idle: str) -> dict[str, Any]:
