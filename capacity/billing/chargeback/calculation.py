@@ -229,7 +229,7 @@ class Chargeback:
         query, terms = self.query, self.terms
         sharing = Sharing(query.idle == "share", query.idle == "share" and query.idle_by_node)
         billable = billable_periods(self.clusters, self._until, terms)
-        months_of = cache(lambda period: list(months(*period, reporting_zone())))
+        months_of = cache(lambda period: list(months(period.start, period.end, reporting_zone())))
         return [
             CostInputs(cluster, self.observed(cluster), month, period, terms, sharing, self.bills)
             for cluster in self.clusters

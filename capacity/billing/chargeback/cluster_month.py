@@ -19,7 +19,7 @@ from capacity.pricing.ledger import Ledger, Sharing
 from capacity.pricing.lines import INVOICE
 from capacity.pricing.money import SLACK, cent_of, to_fine
 from capacity.pricing.price_list import PriceList
-from capacity.pricing.terms import Invoice, Terms
+from capacity.pricing.terms import Correction, Invoice, Terms
 
 
 class DayCosts(NamedTuple):
@@ -53,7 +53,8 @@ def billable_periods(
 ) -> dict[int, Period]:
     """Returns, by cluster id, the months from the first to the last with history, invoice or correction."""
     zone, booked = reporting_zone(), defaultdict(list)
-    for entry in (*terms.invoices, *terms.corrections):
+    entries: list[Invoice | Correction] = [*terms.invoices, *terms.corrections]
+    for entry in entries:
         booked[entry.cluster].append(entry.month)
     periods, bounds = {}, cache(lambda day: month_bounds(day, zone))
     for cluster in clusters:

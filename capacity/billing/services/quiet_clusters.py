@@ -22,7 +22,7 @@ _pricing = threading.Lock()
 
 
 def start_pricing() -> None:
-    """Starts `store_for_quiet_clusters`, unless this process ran it in the last minute. It returns at once."""
+    """Starts `store_for_quiet_clusters`, unless this process has just run it. It returns at once."""
     if _pricing.acquire(blocking=False):
         threading.Thread(target=_store_and_pause, daemon=True).start()
 
