@@ -14,8 +14,7 @@ class ClusterCost(NamedTuple):
 
 
 def _cost_of(view: ClusterView, prices: MonthlyPrices) -> ClusterCost:
-    is_empty = view.namespaces is not None and not view.namespaces
-    return ClusterCost(prices.of_nothing() if is_empty else cluster_cost(view), prices_nodes(view))
+    return ClusterCost(prices.of_nothing() if view.is_empty else cluster_cost(view), prices_nodes(view))
 
 
 CLUSTER_COST = Answer("monthly-cost", ClusterCost, _cost_of)

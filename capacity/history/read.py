@@ -80,6 +80,11 @@ class ClusterView:
                 "Ask for that time or a later one."
             )
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it shows no namespace, as in most clusters of a fleet for most teams."""
+        return self.namespaces is not None and not self.namespaces
+
     def narrowed(self, namespace: str | None) -> Self:
         return self if namespace is None else self.within([namespace])
 

@@ -26,6 +26,8 @@ from capacity.savings.models import StoredAnswer
 from capacity.savings.snoozes import snooze_save
 from capacity.site.cli import main
 from tests.accounts.fixtures import make_user, signed_in
+from tests.savings.measured_use import measure
+from tests.savings.test_recommendations import deployment, main_of, store
 from tests.support.objects import answer, container, node, pod, record, rows, second, stamp
 
 pytestmark = pytest.mark.django_db
@@ -181,6 +183,33 @@ def test_a_changed_rate_ends_the_lag(large):
     assert savings() == ["438.00"]
 
 
+def test_stored_advice_is_the_advice_that_was_worked_out(priced, committing):
+    store(*deployment(main_of("1", "1Gi")), *deployment(name="unmeasured"))
+    measure(WEB, "main", 0.2, 400, throttled=1)
+    calculated = {
+        each: committing(answer, "recommendations", setting=each).rows for each in ("lean", "default")
+    }
+    assert [each[0]["recommended"]["cpu"] for each in calculated.values()] == [
+        Decimal("0.2"),
+        Decimal("0.204"),
+    ]
+    assert not reads_pods(lambda: answer("recommendations"))
+    assert {each: answer("recommendations", setting=each).rows for each in calculated} == calculated
+    assert answer("recommendations", days="2").rows[0]["action"] == "withheld"
+
+
+def test_the_savings_page_of_a_large_cluster_lags_but_its_patches_do_not(large, committing, admin_client):
+    parts = {"recommendations": "/savings/?part=advice", "node plans": "/plans/nodes/?part=savings"}
+    for path in parts.values():
+        first = committing(admin_client.get, path).text
+        assert admin_client.get(path).text == first
+    snapshot("10:05", "4")
+    for noun, path in parts.items():
+        assert f"The {noun} of prod are from its snapshot of" in admin_client.get(path).text
+        assert not reads_pods(lambda path=path: admin_client.get(path))
+    assert [row["current"] for row in rows("recommendations") if row["container"] == "setup"] == [{"cpu": 4}]
+
+
 def test_a_page_does_not_replace_what_the_collector_has_stored_meanwhile(
     priced, django_capture_on_commit_callbacks
 ):
@@ -206,7 +235,7 @@ def test_each_viewer_gets_what_the_calculation_gives_it(tenants, committing):
     def seen(viewer):
         (cost,) = read_answers(CLUSTER_COST, [ScopedView(viewer, tenants.cluster)])
         findings = answer("findings", viewer).rows, rows("findings", viewer, namespace="shop")
-        return *findings, cost.value, list(samples(viewer))
+        return *findings, answer("recommendations", viewer).rows, cost.value, list(samples(viewer))
 
     after_snapshot(tenants.cluster)
     forget_answers(tenants.cluster)

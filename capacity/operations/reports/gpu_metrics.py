@@ -19,7 +19,7 @@ class GpuSample(NamedTuple):
 
 def _gpu_samples(view: ClusterView, prices: MonthlyPrices) -> list[GpuSample]:
     parts: dict[tuple[str, str, str, str], list[Fraction | None]] = defaultdict(list)
-    for gpus in node_gpus(view):
+    for gpus in () if view.is_empty else node_gpus(view):
         model = gpus.whole.model
         for holding, cards in gpus.holdings:
             parts["ullage_namespace_gpu_cards", model, "namespace", holding.holder.namespace].append(cards)

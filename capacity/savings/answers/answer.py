@@ -26,9 +26,11 @@ class Answer(Generic[T]):
     name: str
     type: type[T]
     compute: Callable[[ClusterView, MonthlyPrices], T]
+    is_stored: bool = True  # false for an unusual form of a question
 
     def work_out(self, view: ClusterView, terms: Terms) -> T:
-        prices = MonthlyPrices(view := view.alone())
+        view = view if view.is_empty else view.alone()  # or it would read every cluster's objects too
+        prices = MonthlyPrices(view)
         prices.terms = terms
         return self.compute(view, prices)
 

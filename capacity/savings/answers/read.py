@@ -52,8 +52,7 @@ def read_answers(
     With `may_lag`, a large cluster's may be about an earlier snapshot, and the caller must then say so.
     """
     terms, decode = load_terms(), msgspec.json.Decoder(answer.type).decode
-    # An answer about some of the viewer's namespaces is not stored, since anybody can make up such questions.
-    scopes = {view: scope_of(view) for view in views if reach_of(view) is view}
+    scopes = {view: scope_of(view) for view in views if answer.is_stored and _is_usual(view)}
     keys = keys_of(list(scopes), terms)
     rows = StoredAnswer.objects.filter(
         cluster__in=[view.cluster.pk for view in scopes], name=answer.name, scope__in=set(scopes.values())
@@ -74,19 +73,20 @@ def read_answers(
     return answers
 
 
-def answers_for(answer: Answer[T], views: Sequence[ClusterView], query: Query) -> list[Answered[T]]:
+def answers_for(
+    answer: Answer[T], views: Sequence[ClusterView], query: Query, *, may_lag: bool = True
+) -> list[Answered[T]]:
     """Returns the answers to a report's query. Only one that asks for no particular time may lag."""
     if query["at"] is not None and not all(view.is_current for view in views):
         # Snoozes, for one, are today's in a stored answer, and those of the time in an answer about the past.
-        terms = load_terms()
-        return [Answered(view, answer.work_out(view, terms), view.at) for view in views]
-    return read_answers(answer, views, may_lag=query["at"] is None and query.pins is None)
+        answer = replace(answer, is_stored=False)
+    return read_answers(answer, views, may_lag=may_lag and query["at"] is None and query.pins is None)
 
 
 def lag_notices(noun: str, answers: Sequence[Answered[T]]) -> list[str]:
     return [
         f"The {noun} of {each.view.cluster.name} are from its snapshot of {moment(each.at)}. "
-        f"A large cluster's are worked out every {length(LARGE_INTERVAL)}."
+        f"Those of a large cluster may be up to {length(_LONGEST_LAG)} behind."
         for each in answers
         if each.lags
     ]
@@ -101,6 +101,11 @@ def dated_result(result: Result, answers: Sequence[Answered[T]]) -> Result:
         stale=result.stale or any(is_overdue(each.view.at - each.at) for each in lagging),
         pins=result.pins | {each.view.cluster.pk: each.at for each in lagging},
     )
+
+
+def _is_usual(view: ClusterView) -> bool:
+    """Whether it shows all that its viewer may see, and that is something. Narrower questions have no end."""
+    return reach_of(view) is view and not view.is_empty
 
 
 def _stands_in(row: _Row, view: ClusterView) -> bool:

@@ -57,8 +57,7 @@ class ClusterFindings(NamedTuple):
 
 
 def findings_in(view: ClusterView, prices: MonthlyPrices) -> ClusterFindings:
-    is_empty = view.namespaces is not None and not view.namespaces
-    found = [] if is_empty else [each for finder in FINDERS for each in finder(view, prices)]
+    found = [] if view.is_empty else [each for finder in FINDERS for each in finder(view, prices)]
     found = list(with_advice(viewer_of(view), view, prices, found))
     is_clear = all(each.severity != "saving" for each in found)
     return ClusterFindings(

@@ -5,6 +5,7 @@ from capacity.accounting.footprint import footprint
 from capacity.accounting.pods import Shape
 from capacity.accounting.resources import base_units
 from capacity.billing.chargeback.monthly import MonthlyPrices
+from capacity.billing.ownership import payers_of
 from capacity.billing.reports.cost_columns import PRICE_COLUMNS, cost_cells, unpriced_notices
 from capacity.history.times import to_datetime
 from capacity.history.usage.write import KEPT_DAYS
@@ -14,15 +15,15 @@ from capacity.reporting.instant import CLUSTER_COLUMN, cluster_views
 from capacity.reporting.layout import Layout, PageColumn
 from capacity.reporting.options import INSTANT_OPTIONS, Option, WholeNumber
 from capacity.savings.recommendations.applied import MOST_CHANGES, applied_advice, changes_of_requests
-from capacity.savings.reports.recommendations import TABS, TEAM_OPTION, views_of_team
+from capacity.savings.reports.recommendations import TABS, TEAM_OPTION, chosen_views
 from capacity.savings.reports.usage import WORKLOAD_OPTION
 
 
 def applied_list(viewer: Viewer, query: Query) -> Result:
     instant = cluster_views(viewer, query, needs=["Pod"])
     rows: list[Row] = []
-    for view, payer in views_of_team(instant, query):
-        prices = MonthlyPrices(view)
+    for view in chosen_views(instant, query):
+        prices, payer = MonthlyPrices(view), payers_of(view)
         changes = [
             each
             for each in changes_of_requests(view, query["days"])

@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from django.http import HttpResponse
@@ -14,7 +15,7 @@ from capacity.planning.rightsizing.need import DAY, LEAST_SPAN, THROTTLED
 from capacity.reporting.core import Row
 from capacity.reporting.run import parse_query
 from capacity.savings.reports.applied import APPLIED_SAVINGS
-from capacity.savings.reports.recommendations import RECOMMENDATIONS, TABS
+from capacity.savings.reports.recommendations import RECOMMENDATIONS, TABS, recommendation_list
 from capacity.web.links import Links, url
 from capacity.web.page import Params, dashboard_page, params_of, part_of, part_url, requested_views
 from capacity.web.report_page import filter_context
@@ -23,6 +24,7 @@ from capacity.web.tables import report_table
 MOST = 10  # workloads in a list; the table of recommendations has all
 _PLACE = ("cluster", "namespace", "at")
 _CHANGES = ("lower", "raise", "rebalance")
+_MAY_LAG = replace(RECOMMENDATIONS, run=partial(recommendation_list, may_lag=True))
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ def _filters(params: Params) -> list[tuple[object, str]]:
 
 
 def _advice(request: ViewerRequest, params: Params) -> dict[str, Any]:
-    table, links = report_table(request, RECOMMENDATIONS, params, limit=1_000_000), Links(request)
+    table, links = report_table(request, _MAY_LAG, params, limit=1_000_000), Links(request)
     by_workload = defaultdict(list)
     for row in table.rows:
         by_workload[row["cluster"], row["namespace"], row["workload"]].append(row)
