@@ -16,16 +16,14 @@ PAGES = {
     "The overview's cost so far": "/?part=cost",
     "Findings": "/findings/",
 }
-RATES = "resource,price,per,from\ncpu,0.03,hour,2020-01-01\nmemory,0.004,hour,2020-01-01\n"
-TURNS = 15
+OWNERS, TURNS = 100, 15
 
 
 def fleet_pages(bench: Bench) -> Iterator[Row]:
     sizes, sites = (10, max(10, int(100 * bench.scale))), []
     for count in sizes:
         sites.append(ullage := bench.installation())
-        (rates := ullage.folder / "rates.csv").write_text(RATES)
-        ullage.run("rates", "import", str(rates))
+        probe(ullage, "call", "many_clusters.set_terms", OWNERS)
         probe(ullage, "call", "many_clusters.write", count)
     yield from compare(sites, sizes)
 

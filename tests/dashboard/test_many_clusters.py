@@ -12,7 +12,7 @@ from capacity.alerts.checks import CHECKS
 from capacity.alerts.models import Rule
 from capacity.collection.post_snapshot import after_snapshot
 from capacity.history.models import Cluster
-from tests.support.objects import claim, container, node, pod, quota, record, rows, stamp, thing
+from tests.support.objects import claim, container, node, pod, quota, record, rows, second, stamp, thing
 
 pytestmark = pytest.mark.django_db
 
@@ -39,6 +39,7 @@ def add_clusters(numbers):
             spec = {"initContainers": [container("setup", f"{n + 2}")]}
             hard = {"requests.cpu": "8", "requests.storage": "9Gi"}
             objects += [thing("Namespace", name), pod(namespace=name, spec=spec), quota(hard, namespace=name)]
+        record("08:00", *objects, cluster=f"c{n}")
         record("10:00", *objects, cluster=f"c{n}")
         Cluster.objects.filter(name=f"c{n}").update(
             revision=n % 2, state="active", last_success=int(time.time())
@@ -52,7 +53,13 @@ def queries(work, *args):
     return len(captured)
 
 
-def test_six_clusters_take_as_many_queries_as_two(admin_client):
+@pytest.fixture
+def just_after_the_snapshots(monkeypatch):
+    """So that the clusters have a cost this month."""
+    monkeypatch.setattr(time, "time", lambda: second("10:00:30"))
+
+
+def test_six_clusters_take_as_many_queries_as_two(admin_client, just_after_the_snapshots):
     def read(path):
         assert admin_client.get(path).status_code == 200
 
@@ -68,6 +75,7 @@ def test_six_clusters_take_as_many_queries_as_two(admin_client):
     few = counts()
     add_clusters(range(2, 6))
     assert counts() == few
+    assert admin_client.get("/metrics").text.count("ullage_namespace_month_cost{") == 6 * 2
 
 
 @pytest.mark.parametrize("report", ["namespaces", "quotas", "nodes", "capacity", "claims"])
@@ -76,8 +84,8 @@ def test_clusters_that_are_read_together_give_the_rows_of_each_alone(report):
     # This pod has outlasted its deletion, so its quota no longer counts it.
     deleted = {"deletionTimestamp": stamp("10:00:10"), "deletionGracePeriodSeconds": 5}
     record("10:01", pod("late", meta=deleted), replay=True, cluster="c1")
-    first, second, third = Cluster.objects.values_list("pk", flat=True)
-    mixed = Viewer("mixed", "viewer", (Grant(first, "lab"), Grant(second, "shop"), Grant(third)))
+    one, two, three = Cluster.objects.values_list("pk", flat=True)
+    mixed = Viewer("mixed", "viewer", (Grant(one, "lab"), Grant(two, "shop"), Grant(three)))
     for viewer in (OPERATOR, mixed):
         alone = [row for n in range(3) for row in rows(report, viewer, cluster=f"c{n}")]
         assert alone

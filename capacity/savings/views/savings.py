@@ -32,9 +32,31 @@ class Item:
     """One workload's rows of the report."""
 
     rows: list[Row]
-    url: str
-    patch_url: str
-    snooze_urls: dict[str, str]  # by container
+    links: Links
+    params: Params
+
+    @property
+    def url(self) -> str:
+        return self.links.workload(*self._place.values())
+
+    @property
+    def has_patch(self) -> bool:
+        return any(row["patch"] for row in self.rows)
+
+    @property
+    def patch_url(self) -> str:
+        return _file(self.params, "patch", **self._place) if self.has_patch else ""
+
+    @property
+    def snooze_urls(self) -> dict[str, str]:
+        """By container."""
+        return {
+            row["container"]: url("snooze", **self._place, container=row["container"]) for row in self.rows
+        }
+
+    @property
+    def _place(self) -> dict[str, str]:
+        return {name: self.first[name] for name in ("cluster", "namespace", "workload")}
 
     @property
     def first(self) -> Row:
@@ -109,17 +131,20 @@ def _filters(params: Params) -> list[tuple[object, str]]:
 
 
 def _advice(request: ViewerRequest, params: Params) -> dict[str, Any]:
-    table, links = report_table(request, _MAY_LAG, params, limit=1_000_000), Links(request)
+    table, links = (
+        report_table(request, _MAY_LAG, params, columns=["action"], limit=1_000_000),
+        Links(request),
+    )
     by_workload = defaultdict(list)
     for row in table.rows:
         by_workload[row["cluster"], row["namespace"], row["workload"]].append(row)
-    items = [_item(rows, links, params) for rows in by_workload.values()]
+    items = [Item(rows, links, params) for rows in by_workload.values()]
     changed = [each for each in items if each.changes]
     cuts = sorted((each for each in changed if not each.is_raise), key=lambda each: -each.amount)
     raises = sorted(
         (each for each in changed if each.is_raise), key=lambda each: (not each.is_starved, -each.amount)
     )
-    patched = sorted({each.first["cluster"] for each in changed if each.patch_url})
+    patched = sorted({each.first["cluster"] for each in changed if each.has_patch})
     actions = Counter(row["action"] for row in table.rows)
     return {
         "table": table,
@@ -156,13 +181,6 @@ def _advice(request: ViewerRequest, params: Params) -> dict[str, Any]:
         "has_advice": bool(changed or actions["keep"]),
         "has_history": any(row["days_of_history"] * DAY >= LEAST_SPAN for row in table.rows),
     }
-
-
-def _item(rows: list[Row], links: Links, params: Params) -> Item:
-    place = {name: rows[0][name] for name in ("cluster", "namespace", "workload")}
-    patch = _file(params, "patch", **place) if any(row["patch"] for row in rows) else ""
-    snoozes = {row["container"]: url("snooze", **place, container=row["container"]) for row in rows}
-    return Item(rows, links.workload(*place.values()), patch, snoozes)
 
 
 def _file(params: Params, format: str, **place: str) -> str:
