@@ -6,6 +6,7 @@ from dataclasses import replace
 from django.conf import settings
 
 from accounts.models import GroupMapping, Role, TeamGrant, Token, User
+from accounts.models.credentials import SENDING_ROLES
 from accounts.viewer import EVERYTHING, Grant, Viewer
 
 
@@ -38,8 +39,8 @@ def is_admitted(user: User, viewer: Viewer) -> bool:
 
 def viewer_of_token(token: Token) -> Viewer:
     name = f"token {token}"
-    if token.role == "agent":
-        return Viewer(name, "agent", agent_cluster_id=token.cluster_id)
+    if token.role in SENDING_ROLES:
+        return Viewer(name, str(token.role), agent_cluster_id=token.cluster_id)
     if token.owner:
         owner = viewer_of_user(token.owner)
         viewer = replace(owner, name=f"{owner.name}, {name}", role=_shared_role(owner.role, token.role))

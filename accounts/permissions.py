@@ -6,6 +6,7 @@ from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
 from accounts.guards import AUDITORS_ONLY_READ
+from accounts.models.credentials import SENDING_ROLES
 
 
 def _is_auditing(request: Request) -> bool:
@@ -13,9 +14,9 @@ def _is_auditing(request: Request) -> bool:
 
 
 class CanRead(BasePermission):
-    """The default: any person or token but a node agent's."""
+    """The default: any person or token but a node agent's or a collector's."""
 
-    message = "An agent token can only post node reports. Use a token with the viewer role."
+    message = "An agent's or collector's token can only send data. Use a token with the viewer role."
 
     def has_permission(self, request: Request, view: Any) -> bool:
         return bool(request.viewer.can_read)
@@ -60,9 +61,16 @@ class IsAdminOrReadOnly(IsAdmin):
 
 
 class IsAgent(BasePermission):
-    """Admits agent tokens. The view must still check the cluster against `viewer.agent_cluster_id`."""
+    """Admits agents and collectors. The view must still keep to `viewer.agent_cluster_id`."""
 
     message = "Node reports need an agent token: `ullage token create --role agent --cluster NAME`."
 
     def has_permission(self, request: Request, view: Any) -> bool:
-        return bool(request.viewer.role == "agent")
+        return request.viewer.role in SENDING_ROLES
+
+
+class IsCollector(BasePermission):
+    message = "Snapshots need a collector's token: `ullage token create --role collector --cluster NAME`."
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return bool(request.viewer.role == "collector")

@@ -12,7 +12,7 @@ from accounts import audit, keys
 from accounts.access import roles_within, viewer_of_user
 from accounts.errors import AccountError, validating
 from accounts.models import Team, Token, User
-from accounts.models.credentials import TokenRole
+from accounts.models.credentials import SENDING_ROLES, TokenRole
 from accounts.models.people import validate_namespace
 from accounts.sso.refresh import groups_are_current
 from accounts.viewer import Viewer
@@ -89,9 +89,11 @@ def _check_values(token: Token) -> None:
 def _check_scope(token: Token) -> None:
     if token.owner and token.team:
         raise AccountError("A token belongs to a user or to a team, not to both.")
-    if token.role == "agent":
+    if token.role in SENDING_ROLES:
         if token.cluster_id is None or token.namespaces or token.team or token.owner:
-            raise AccountError("An agent token needs a cluster, and takes no namespace, team or owner.")
+            raise AccountError(
+                f"A token of the {token.role} role needs a cluster, and takes no namespace, team or owner."
+            )
     elif token.role == "admin" and (token.cluster_id is not None or token.namespaces or token.team):
         raise AccountError(
             "An administrator's token can create other tokens, so a narrower scope would not hold. "

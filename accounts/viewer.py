@@ -35,7 +35,7 @@ class Viewer:
     team_ids: tuple[int, ...] = ()
     # Of what its teams own, the viewer sees only this part: a token can be narrower than its owner.
     team_limits: tuple[Grant, ...] = EVERYTHING
-    # Set for an agent alone, which may post reports for this cluster and read nothing.
+    # Set for an agent or a collector alone, which may send data about this cluster and read nothing.
     agent_cluster_id: int | None = None
 
     @property

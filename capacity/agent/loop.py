@@ -9,7 +9,8 @@ from threading import Event
 from msgspec.structs import replace
 
 from capacity.accounting.node_report import NodeReport
-from capacity.agent.sender import Misconfigured, NotDelivered, Sender
+from capacity.agent.client import Misconfigured, NotDelivered
+from capacity.agent.sender import Sender
 from capacity.kube.podresources.errors import KubeletError, KubeletUnavailable
 
 HEARTBEAT = 60  # a report stays fresh for three of these

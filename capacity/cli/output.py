@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,6 +41,11 @@ def progress(message: str) -> Iterator[None]:
 
     with Console(stderr=True).status(Text(message)):
         yield
+
+
+def describe_counts(counts: dict[str, int]) -> str:
+    """Formats counts as `14 Pod, 1 Node`, the largest first."""
+    return ", ".join(f"{count:,} {kind}" for kind, count in Counter(counts).most_common())
 
 
 def print_json(value: object) -> None:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from django.db.models import Count
 
 from capacity.accounting.snapshot import OBJECT_TYPES, POD, Snapshot
+from capacity.cli.output import describe_counts
 from capacity.history.models import Cluster, ObjectSpan, PodSpan
 
 _NAMED = 5
@@ -36,11 +37,6 @@ def kept_object_warnings(cluster: Cluster, snapshot: Snapshot) -> list[str]:
             "If the files hold the whole cluster, import them with --complete."
         )
     return warnings
-
-
-def describe_counts(counts: dict[str, int]) -> str:
-    """Formats counts as `14 Pod, 1 Node`, the largest first."""
-    return ", ".join(f"{count:,} {kind}" for kind, count in Counter(counts).most_common())
 
 
 def _stored(cluster: Cluster) -> dict[str, dict[str, int]]:

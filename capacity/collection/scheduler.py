@@ -39,7 +39,7 @@ def run_scheduler(keep_going: Callable[[], bool]) -> None:
         running = {key: (done, start) for key, (done, start) in running.items() if not done.done()}
         free = max(0, SLOTS - sum(now - start < SLOW_SECONDS for _, start in running.values()))
         for cluster_id in [key for key in _due() if key not in running][:free]:
-            running[cluster_id] = (done := Future(), now)
+            running[cluster_id] = (done := Future[None](), now)
             threading.Thread(target=_collect, args=[cluster_id, done], daemon=True).start()
         time.sleep(0.05 if running else _POLL_SECONDS)
         wait([done for done, _ in running.values()], _POLL_SECONDS, FIRST_COMPLETED)

@@ -2,16 +2,9 @@
 
 from django.conf import settings
 
+from capacity.accounting.pacing import pause_after
 from capacity.history.lease import is_leased
 from capacity.history.models import Cluster
-
-# After the first, second, ... failure in a row. An API server replays only about 75 s, so waiting
-# a whole interval would turn every blip into a gap.
-RETRY_SECONDS = (5, 10, 20)
-
-
-def pause_after(failures: int, interval: int) -> int:
-    return min(RETRY_SECONDS[failures - 1], interval) if 1 <= failures <= len(RETRY_SECONDS) else interval
 
 
 def due_time(cluster: Cluster, now: int) -> int | None:

@@ -21,7 +21,7 @@ def reporting_zone() -> ZoneInfo:
     return ZoneInfo(settings.TIME_ZONE)
 
 
-def parse_time(text: str) -> int:
+def parse_time(text: str, zone: ZoneInfo | None = None) -> int:
     """Parses RFC 3339. A bare date is midnight, and a time without an offset is in the reporting zone."""
     match = _TIME.fullmatch(text.strip())
     try:
@@ -36,7 +36,7 @@ def parse_time(text: str) -> int:
         ) from None
     if not 1970 <= moment.year <= 2999:
         raise TimeError(f"{text!r} is out of range. Give a year from 1970 to 2999.")
-    return int((moment if moment.tzinfo else moment.replace(tzinfo=reporting_zone())).timestamp())
+    return int((moment if moment.tzinfo else moment.replace(tzinfo=zone or reporting_zone())).timestamp())
 
 
 def to_datetime(instant: int) -> datetime:

@@ -10,7 +10,13 @@ COMMANDS = [
     Command(
         "snapshot", "collection.commands.snapshot", "Take one snapshot now, adding the cluster if it is new."
     ),
-    Command("import", "collection.commands.import_", "Store kubectl output or a must-gather as a snapshot."),
+    Command(
+        "import",
+        "collection.commands.import_",
+        "Store kubectl output or a must-gather as a snapshot.",
+        database=False,
+    ),
+    Command("push", "push.command", "Send a cluster's snapshots to a server.", database=False),
     Command("backfill", "collection.commands.backfill", "Rebuild the past and outages from Prometheus."),
     Command("report", "site.commands.report", "Print a report, such as quotas or chargeback."),
     Command(

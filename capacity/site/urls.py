@@ -20,6 +20,7 @@ urlpatterns = [
     path("", include("capacity.alerts.urls")),
     path("", include("capacity.operations.urls")),
     path("", include("capacity.access.urls")),
+    path("", include("capacity.collection.urls")),
     *(
         path(f"api/v1/{report.name}/", ReportView.as_view(report=report), name=f"api-{report.name}")
         for report in REPORTS

@@ -16,6 +16,14 @@ groups:
         annotations:
           summary: No recent snapshot of {{ $labels.cluster }}. Run `ullage doctor`.
 
+      - alert: UllageCollectionLags
+        # An API server replays about 75 s, so with the default interval short-lived pods are being missed.
+        expr: ullage_collector_lag_seconds > 15 and ullage_collector_stale == 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: Snapshots of {{ $labels.cluster }} are late. Add workers, or see the log of its `ullage push`.
+
       - alert: UllageAgentsLost
         # Only where every node reported in the last day: a cluster without agents is no fault.
         expr: |

@@ -10,8 +10,9 @@ from itertools import pairwise
 import pytest
 from msgspec.structs import replace
 
+from capacity.agent.client import Misconfigured
 from capacity.agent.loop import HEARTBEAT, Agent
-from capacity.agent.sender import Misconfigured, Sender
+from capacity.agent.sender import Sender
 from capacity.kube.podresources import read_node
 from capacity.kube.podresources.errors import KubeletError
 from capacity.kube.podresources.report_format import parse_report

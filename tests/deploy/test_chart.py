@@ -21,6 +21,7 @@ from tests.support.programs import conda_program
 CHART = ROOT / "deploy/helm/ullage"
 REMOTE = "remoteClusters[0].name=edge,remoteClusters[0].secret=edge"
 PUBLIC = "url=https://tools.example.com/ullage"
+PUSH = "server.enabled=false,push.enabled=true,push.server=https://ullage.example.com"
 VARIANTS = {
     "default": "",
     "everything": f"agent.enabled=true,agent.checkpoint=true,ingress.enabled=true,ingress.tlsSecret=tls,"
@@ -28,6 +29,8 @@ VARIANTS = {
     "image.pullSecrets[0]=pull,persistence.storageClass=fast",
     "celery": "celery.enabled=true,celery.secret=backend",
     "agent-only": "server.enabled=false,agent.enabled=true,agent.server=https://ullage.example.com",
+    "push": f"{PUSH},agent.enabled=true,push.caSecret=ca,push.env.HTTPS_PROXY=http://proxy:3128,"
+    "push.existingClaim=queue",
     "openshift": f"openshift.enabled=true,openshift.route=true,agent.enabled=true,{PUBLIC},"
     "image.registry=mirror.example.com/tools",
 }
@@ -80,6 +83,9 @@ def test_on_openshift_the_user_is_left_open_and_only_the_agent_has_an_scc():
         ("agent.enabled=true,agent.cpuMillicores=1000", "cpuMillicores"),
         ("celery.enabled=true", "celery.secret"),
         ("ingress.enabled=true", "needs `url`"),
+        ("push.enabled=true", "server.enabled=false"),
+        ("push.enabled=true,server.enabled=false", "needs push.server"),
+        (PUSH.replace("https", "http"), "must start with https://"),
     ],
 )
 def test_bad_values_are_refused(values, message):

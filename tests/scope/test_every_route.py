@@ -61,10 +61,11 @@ def test_the_walk_would_notice_a_leak(world):
         assert expected <= set(foreign.findall(caller.ask(address)[1])), address
 
 
-@pytest.mark.parametrize("kind", ["anonymous", "agent token"])
+@pytest.mark.parametrize("kind", ["anonymous", "agent token", "collector token"])
 def test_a_stranger_is_turned_away_everywhere(world, kind):
     caller, foreign = Caller(world, kind), foreign_pattern(world)
     is_open = PUBLIC if kind == "anonymous" else f"{PUBLIC}|{AGENTS_ONLY}"
+    is_open += "|/api/v1/push/(failures/)?$" * (kind == "collector token")
     for address in caller.every_address():
         for method in ("GET", "POST", "PATCH", "DELETE"):
             status, text = caller.ask(address, method)

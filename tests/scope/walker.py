@@ -37,6 +37,7 @@ class Caller:
         }
         scopes = {
             "agent token": {"role": "agent", "cluster_id": world.cluster.id},
+            "collector token": {"role": "collector", "cluster_id": world.cluster.id},
             "admin token": {"role": "admin"},
             "auditor token": {"role": "auditor"},
             "scoped auditor token": {"role": "auditor", "namespaces": ["shop"]},

@@ -2,13 +2,17 @@
 
 from argparse import ArgumentParser, Namespace
 
+from django.db import transaction
+
 from accounts import teams, tokens
 from accounts.errors import AccountError
 from accounts.models import Token
-from accounts.models.credentials import TokenRole
+from accounts.models.credentials import SENDING_ROLES, TokenRole
 from accounts.viewer import OPERATOR
 from capacity.cli.output import print_json, print_table, say
+from capacity.history.models import Cluster
 from capacity.history.times import format_time
+from capacity.operations.services.pushed_clusters import add_pushed_cluster
 from capacity.reporting.scope import cluster_names
 
 
@@ -18,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
     create = actions.add_parser("create", help="print a new service token, once")
     create.add_argument("--name", required=True, help="what will use it")
     create.add_argument("--role", required=True, choices=TokenRole.values)
-    create.add_argument("--cluster", help="only this cluster; an agent's token needs one")
+    create.add_argument("--cluster", help="only this cluster; an agent's or collector's token needs one")
     create.add_argument(
         "--namespace", action="append", default=[], help="only this namespace; may be repeated"
     )
@@ -41,17 +45,28 @@ def run(args: Namespace) -> None:
     args.act(args)
 
 
+@transaction.atomic
 def _create(args: Namespace) -> None:
+    is_new = args.role == "collector" and args.cluster is not None and _add_if_new(args.cluster)
     _, secret = tokens.create_token(
         OPERATOR,
         name=args.name,
         role=args.role,
         team=None if args.team is None else teams.team_named(args.team),
-        cluster_id=_cluster_id(args.cluster, is_needed=args.role == "agent"),
+        cluster_id=_cluster_id(args.cluster, is_needed=args.role in SENDING_ROLES),
         namespaces=args.namespace,
         days=args.days,
     )
+    if is_new:
+        say(f"Cluster {args.cluster} is added, and waits for `ullage push` or `ullage import --server`.")
     print(secret)
+
+
+def _add_if_new(name: str) -> bool:
+    """A removed cluster counts as new, since it would otherwise refuse all that the token sends."""
+    if is_new := not Cluster.objects.filter(name=name).exclude(state=Cluster.State.REMOVED).exists():
+        add_pushed_cluster(OPERATOR, name)
+    return is_new
 
 
 def _cluster_id(name: str | None, *, is_needed: bool) -> int | None:
@@ -61,7 +76,7 @@ def _cluster_id(name: str | None, *, is_needed: bool) -> int | None:
     if name is None and len(ids) == 1:
         return next(iter(ids.values()))
     if name not in ids:
-        problem = "An agent's token needs --cluster." if name is None else f"There is no cluster {name!r}."
+        problem = "This role needs --cluster." if name is None else f"There is no cluster {name!r}."
         remedy = f"Choose from {', '.join(ids)}." if ids else "Add it first, with `ullage cluster add`."
         raise AccountError(f"{problem} {remedy}")
     return ids[name]

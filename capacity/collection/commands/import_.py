@@ -1,18 +1,27 @@
+"""`ullage import`. With --server it needs no database, so Django is started only without it."""
+
 import argparse
 import time
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
-from capacity.cli.output import UsageError, print_json, progress, say, warn
-from capacity.collection.imports import store_import
-from capacity.collection.kept_objects import describe_counts, kept_object_warnings
-from capacity.errors import UllageError
-from capacity.history.models import Cluster
+from capacity.agent.client import Misconfigured, NotDelivered, Rejected
+from capacity.cli import startup
+from capacity.cli.output import UsageError, describe_counts, print_json, progress, say, warn
 from capacity.history.times import TimeError, format_time, parse_time
 from capacity.kube.files import Dump, read_dump
-from capacity.operations.services import clusters
+from capacity.push.flags import add_server_flags, server_from_flags
+from capacity.push.message import Message, dump_message
+from capacity.push.server import Receipt, Server
 
-CLOCK_SKEW = 300
-# A wrong time zone explains less than a day. Anything later is probably a mistyped date.
-MOST_AHEAD = 86_400
+_TRIES = 4
+
+
+class _Imported(NamedTuple):
+    dump: Dump
+    pods: int | None
+    rows_written: int
+    warnings: list[str]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,37 +36,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="the files hold every namespace, so stored objects of their kinds that they lack are gone",
     )
+    add_server_flags(parser, is_required=False)
     parser.add_argument("--format", choices=["text", "json"], default="text")
 
 
 def run(args: argparse.Namespace) -> None:
-    at = None if args.at is None else _chosen_time(args.at, args.cluster, allow_future=args.allow_future)
-    with progress(f"Importing into {args.cluster}"):
-        dump = read_dump(args.paths, complete=args.complete, at=0)
-        snapshot = dump.snapshot
-        snapshot.at = int(time.time()) if at is None else at
-        recorded = store_import(args.cluster, snapshot, is_now=at is None, read=dump.read)
-
-    warnings = [notice.message for notice in recorded.notices]
-    if snapshot.listings:
-        warnings += kept_object_warnings(clusters.cluster_get(args.cluster), snapshot)
-    if snapshot.at > time.time() + CLOCK_SKEW:
-        warnings.append(
-            f"{format_time(snapshot.at)} is in the future, and the next snapshot must be later still."
-        )
+    if args.server is None and (args.token_file or args.allow_http):
+        raise UsageError("--token-file and --allow-http need --server")
+    if args.server is not None and args.allow_future:
+        raise UsageError("--allow-future works only on the server itself")
+    dump, pods, rows_written, warnings = (_store if args.server is None else _send)(args)
     for warning in warnings:
         warn(warning)
     if args.format == "text":
-        _print_summary(args.cluster, dump, recorded.rows_written)
+        _print_summary(args.cluster, dump, rows_written)
         return
     print_json(
         {
             "cluster": args.cluster,
-            "at": format_time(snapshot.at),
-            "pods": recorded.pods,
-            "rows_written": recorded.rows_written,
+            "at": format_time(dump.snapshot.at),
+            "pods": pods,
+            "rows_written": rows_written,
             "read": dump.read,
-            "node_reports": len(snapshot.node_reports),
+            "node_reports": len(dump.snapshot.node_reports),
             "skipped": dump.skipped,
             "duplicates": dump.duplicates,
             "malformed": dump.malformed,
@@ -67,23 +68,54 @@ def run(args: argparse.Namespace) -> None:
     )
 
 
-def _chosen_time(text: str, cluster_name: str, *, allow_future: bool) -> int:
+def _store(args: argparse.Namespace) -> _Imported:
+    startup.ready()
+    from capacity.collection.imports import check_import_time, import_warnings, store_import
+    from capacity.history.models import Cluster
+
+    known = Cluster.objects.filter(name=args.cluster)
+    if (at := _chosen_time(args.at)) is not None:
+        remedy = "Correct --at, or add --allow-future."
+        check_import_time(at, known.first(), allow_future=args.allow_future, remedy=remedy)
+    with progress(f"Importing into {args.cluster}"):
+        dump = read_dump(args.paths, complete=args.complete, at=0)
+        dump.snapshot.at = int(time.time()) if at is None else at
+        recorded = store_import(args.cluster, dump.snapshot, is_now=at is None, read=dump.read)
+    warnings = import_warnings(known.get(), dump.snapshot, recorded)
+    return _Imported(dump, recorded.pods, recorded.rows_written, warnings)
+
+
+def _send(args: argparse.Namespace) -> _Imported:
+    server = server_from_flags(args)
+    at = _chosen_time(args.at, ZoneInfo(server.settings().time_zone))
+    with progress(f"Importing into {args.cluster}"):
+        dump = read_dump(args.paths, complete=args.complete, at=0)
+        if at is None:
+            time.sleep(
+                1 - time.time() % 1
+            )  # history counts whole seconds, and the last import may have this one
+        dump.snapshot.at = int(time.time()) + server.clock_offset if at is None else at
+        receipt = _deliver(server, dump_message(Message(snapshot=dump.snapshot)))
+    return _Imported(dump, receipt.pods, receipt.rows_written, receipt.warnings)
+
+
+def _deliver(server: Server, body: bytes) -> Receipt:
+    """Tries again if the server is busy or its answer is lost. It stores a repeated message only once."""
+    for attempt in range(_TRIES - 1):
+        try:
+            return server.send(body)
+        except (Rejected, Misconfigured):
+            raise
+        except NotDelivered:
+            time.sleep(2**attempt)
+    return server.send(body)
+
+
+def _chosen_time(text: str | None, zone: ZoneInfo | None = None) -> int | None:
     try:
-        at = parse_time(text)
+        return None if text is None else parse_time(text, zone)
     except TimeError as error:
         raise UsageError(f"--at: {error}") from None
-    cluster = Cluster.objects.filter(name=cluster_name).first()
-    if at > time.time() + CLOCK_SKEW and cluster and clusters.is_connected(cluster):
-        raise UllageError(
-            f"{format_time(at)} is in the future, so {cluster_name!r} could take no snapshot until then. "
-            "Nothing was stored. Correct --at."
-        )
-    if at > time.time() + MOST_AHEAD and not allow_future:
-        raise UllageError(
-            f"{format_time(at)} is more than a day in the future, and every later import would have to be "
-            "later still. Nothing was stored. Correct --at, or add --allow-future."
-        )
-    return at
 
 
 def _print_summary(cluster_name: str, dump: Dump, rows_written: int) -> None:

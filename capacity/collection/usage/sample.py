@@ -60,6 +60,14 @@ def sample_use(cluster: Cluster, source: ClusterSource | None) -> None:
         record_use(view.cluster, [use], Source.METRICS_API, at=view.at, problem=problem)
 
 
+def record_pushed_use(cluster: Cluster, measured: Measured) -> None:
+    """Stores a sample that was taken with the cluster's last snapshot."""
+    view = ClusterView(cluster)
+    if claim_sample(cluster, view.at):
+        use = metrics_api.use_of(view, measured.pods)
+        record_use(cluster, [use], Source.METRICS_API, at=view.at, problem=measured.problem)
+
+
 def _read_prometheus(view: ClusterView, settings: PrometheusSettings) -> str:
     """Stores the slots that have ended since the last read. Returns why it could not, if it could not."""
     cluster, end = view.cluster, last_whole_slot(view.at)

@@ -31,6 +31,8 @@ class ClusterSerializer(serializers.Serializer):
     last_snapshot = serializers.DateTimeField(read_only=True, allow_null=True)
     stale = serializers.BooleanField(read_only=True)
     failures = serializers.IntegerField(read_only=True, help_text="Snapshots that failed in a row.")
+    lag_seconds = _count("How late the last snapshot was, or the next one is by now. Null unless active.")
+    pushed = serializers.BooleanField(read_only=True, help_text="It sends its own snapshots.")
     snapshots = _count("Taken since the first.")
     outages = _count("In the last 30 days.")
     missed_seconds = _count("In those outages.")

@@ -19,11 +19,13 @@ from capacity.operations.commands.source_flags import (
     add_source_flags,
     check_source_flags,
     find_source,
+    names_a_source,
 )
 from capacity.operations.services import clusters
 from capacity.operations.services.cluster_actions import OUTCOMES, change_cluster, rename_cluster
 from capacity.operations.services.drop_history import drop_history, preview_drop
 from capacity.operations.services.prometheus import check_prometheus, remove_prometheus, set_prometheus
+from capacity.operations.services.pushed_clusters import add_pushed_cluster
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = actions.add_parser("add", help="Pin a kubeconfig context under a short name.")
     add.add_argument("name")
     add_source_flags(add)
+    add.add_argument("--push", action="store_true", help="it sends its own snapshots, with `ullage push`")
     add.add_argument("--replace", action="store_true", help="change the source of a cluster that has one")
     actions.add_parser("list", help="Show them all.").add_argument("--format", choices=["table", "json"])
     rename = actions.add_parser("rename", help="Give it another name.")
@@ -56,6 +59,14 @@ def run(args: argparse.Namespace) -> None:
         _drop_history(args)
     elif args.action == "prometheus":
         _prometheus(args)
+    elif args.action == "add" and args.push:
+        if names_a_source(args):
+            raise UsageError("--push takes no source: give those flags to `ullage push`")
+        add_pushed_cluster(OPERATOR, args.name, replace=args.replace)
+        say(
+            f"Cluster {args.name} is added. `ullage push` needs a token for it: "
+            f"`ullage token create --name {args.name} --role collector --cluster {args.name}`."
+        )
     elif args.action == "add":
         with transaction.atomic():
             audit.record(OPERATOR, "cluster.add", args.name, {"context": _add(args).context})
@@ -70,7 +81,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _add(args: argparse.Namespace) -> Cluster:
     check_source_flags(args)
-    known, source = find_source(args, args.name)
+    known, source = find_source(args, args.name, may_replace=args.replace)
     if source is None:
         raise clusters.ClusterError(HOW_TO_CONNECT)
     if args.replace:
@@ -126,6 +137,7 @@ def _list(format_: str | None) -> None:
         {
             "name": cluster.name,
             "state": cluster.state,
+            "pushed": cluster.is_pushed,
             "context": cluster.context or None,
             "kubeconfig": cluster.kubeconfig or None,
             "version": cluster.version or None,
@@ -137,6 +149,8 @@ def _list(format_: str | None) -> None:
     if format_ == "json":
         print_json(rows)
     elif rows:
-        print_table(list(rows[0]), [list(row.values()) for row in rows])
+        print_table(
+            list(rows[0]), [list((row | {"pushed": "yes" * bool(row["pushed"])}).values()) for row in rows]
+        )
     else:
         say("No cluster yet. Add one with `ullage cluster add NAME --kubeconfig FILE`.")

@@ -36,7 +36,9 @@ def names_a_source(args: argparse.Namespace) -> bool:
     return bool(args.kubeconfig or args.context or args.namespace or args.socket)
 
 
-def find_source(args: argparse.Namespace, name: str | None) -> "tuple[Cluster | None, ClusterSource | None]":
+def find_source(
+    args: argparse.Namespace, name: str | None, *, may_replace: bool = False
+) -> "tuple[Cluster | None, ClusterSource | None]":
     """Returns the stored cluster that the flags mean, if any, and its source as the flags override it."""
     from capacity.history.models import Cluster
     from capacity.kube.live import discover
@@ -45,10 +47,14 @@ def find_source(args: argparse.Namespace, name: str | None) -> "tuple[Cluster | 
         cluster_behind,
         cluster_using,
         is_connected,
+        is_followed,
     )
 
     cluster = Cluster.objects.filter(name=name).first() if name else None
-    stored = ClusterSource.of(cluster) if cluster and is_connected(cluster) else None
+    if cluster and cluster.is_pushed and may_replace:
+        cluster = None
+    # A pushed cluster has no source, and asking for it says so.
+    stored = ClusterSource.of(cluster) if cluster and is_followed(cluster) else None
     if stored and not (args.kubeconfig or args.context):
         connection = stored.connection
     elif found := discover(

@@ -23,11 +23,12 @@ from capacity.kube.podresources import read_node
 from capacity.operations.doctor.check import CheckResult, Verdict
 from capacity.operations.doctor.prometheus import check_prometheus_of
 from capacity.operations.reports.clusters import failed_steps
-from capacity.operations.services.clusters import ClusterSource, is_connected
+from capacity.operations.services.clusters import ClusterSource, is_connected, is_followed
 from capacity.reporting.instant import is_stale
 
 _METRICS = Resource("PodMetrics", "metrics.k8s.io", "pods", Pod, version="v1beta1", is_replayed=False)
 _MOST_SKEW_SECONDS = 30
+_SEE_SENDER = "See the log of its `ullage push`."
 
 
 def check_cluster(cluster: Cluster) -> list[CheckResult]:
@@ -144,9 +145,8 @@ def _collection(cluster: Cluster) -> CheckResult:
     if cluster.last_error:
         return CheckResult("snapshots", "warning", f"The last attempt failed: {cluster.last_error}")
     if cluster.last_snapshot is None:
-        return CheckResult(
-            "snapshots", "warning", "None yet. Start `ullage serve`, or run `ullage snapshot`."
-        )
+        remedy = _SEE_SENDER if cluster.is_pushed else "Start `ullage serve`, or run `ullage snapshot`."
+        return CheckResult("snapshots", "warning", f"None yet. {remedy}")
     last = f"The last was at {format_time(cluster.last_snapshot)}"
     if cluster.last_snapshot > time.time() + 86_400:
         remedy = "If that was a mistake, undo it with `ullage cluster drop-history`."
@@ -154,7 +154,8 @@ def _collection(cluster: Cluster) -> CheckResult:
     if cluster.state != Cluster.State.ACTIVE:
         return CheckResult("snapshots", "ok", f"{last}; the cluster is {cluster.state}.")
     if is_stale(cluster):
-        return CheckResult("snapshots", "warning", f"{last}. Is `ullage serve`, or Celery beat, running?")
+        remedy = _SEE_SENDER if cluster.is_pushed else "Is `ullage serve`, or Celery beat, running?"
+        return CheckResult("snapshots", "warning", f"{last}. {remedy}")
     return CheckResult("snapshots", "ok", f"{last}.")
 
 
@@ -166,7 +167,7 @@ def _agents(cluster: Cluster) -> Iterator[CheckResult]:
     silent = sorted(nodes.difference(view.object_spans(NODE_CPUS).values_list("name", flat=True)))
     if nodes and not silent:
         yield CheckResult("agents", "ok", f"All {len(nodes)} nodes report.")
-    elif silent and is_connected(cluster):
+    elif silent and is_followed(cluster):
         yield CheckResult(
             "agents",
             "warning",

@@ -1,7 +1,10 @@
 """The clusters that a viewer may see, and how their collection is going."""
 
+import time
+
 from accounts.viewer import Viewer
 from capacity.history.models import Cluster
+from capacity.history.schedule import lag
 from capacity.history.times import to_datetime
 from capacity.reporting.core import Row
 from capacity.reporting.instant import is_stale
@@ -18,6 +21,8 @@ def cluster_status(viewer: Viewer, cluster: Cluster) -> Row:
         "last_snapshot": None if last is None else to_datetime(last),
         "stale": is_stale(cluster),
         "failures": cluster.failures,
+        "lag_seconds": lag(cluster, int(time.time())),
+        "pushed": cluster.is_pushed,
         "last_error": (cluster.last_error or None) if viewer.sees_everything else None,
         "kubeconfig": (cluster.kubeconfig or None) if viewer.can_audit else None,
         "kube_context": (cluster.context or None) if viewer.can_audit else None,

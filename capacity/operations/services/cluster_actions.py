@@ -38,8 +38,9 @@ def change_cluster(actor: Viewer, cluster: Cluster, action: str) -> None:
     if action == "remove":
         end_cluster_alerts(actor, cluster)
         remove_prometheus(actor, cluster)
-        if cluster.last_snapshot is None:  # its tokens have no history to read
-            tokens.revoke_tokens(actor, Token.objects.filter(cluster_id=cluster.pk))
+        own = Token.objects.filter(cluster_id=cluster.pk)
+        # Other tokens may still read its history, if it has one.
+        tokens.revoke_tokens(actor, own if cluster.last_snapshot is None else own.filter(role="collector"))
     ACTIONS[action](cluster)
     audit.record(actor, f"cluster.{action}", cluster.name)
 

@@ -117,7 +117,15 @@ def cluster_connect(cluster: Cluster, source: ClusterSource) -> None:
 def cluster_expect_push(cluster: Cluster) -> None:
     """Forgets any source, and takes the cluster's snapshots from `ullage push`."""
     state = Cluster.State.PAUSED if cluster.state == Cluster.State.PAUSED else Cluster.State.ACTIVE
-    _update(cluster, state=state, is_pushed=True, namespaces=[], waiting_since=None, failures=0, **_NO_SOURCE)
+    # Without its lease, a snapshot that this server is still taking will be dropped.
+    collection: dict[str, object] = {
+        "waiting_since": None,
+        "last_wait": None,
+        "failures": 0,
+        "cursors": {},
+        "lease_holder": "",
+    }
+    _update(cluster, state=state, is_pushed=True, namespaces=[], **collection, **_NO_SOURCE)
 
 
 def cluster_rename(cluster: Cluster, name: str) -> None:

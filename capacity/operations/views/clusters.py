@@ -27,7 +27,8 @@ def cluster_list(request: ViewerRequest) -> HttpResponse:
 @require_safe
 def cluster_export(request: ViewerRequest) -> StreamingHttpResponse:
     names = (
-        "name state stale failures version last_snapshot first_snapshot last_error kube_context kubeconfig"
+        "name state stale failures version last_snapshot first_snapshot last_error kube_context kubeconfig "
+        "pushed lag_seconds"
     )
     statuses = [cluster_status(request.viewer, cluster) for cluster in visible_clusters(request.viewer)]
     rows = [[status[name] for name in names.split()] for status in statuses]

@@ -46,7 +46,7 @@ serviceAccountAnnotations: {} # such as eks.amazonaws.com/role-arn, to read a bu
 ingress: # takes its host and path from `url`
   enabled: false
   className: ""
-  annotations: {}
+  annotations: {} # for pushed clusters, allow 32 MiB: nginx.ingress.kubernetes.io/proxy-body-size: 32m
   tlsSecret: ""
 
 openshift:
@@ -54,12 +54,26 @@ openshift:
   route: false # takes its host and path from `url`
 
 server:
-  enabled: true # false installs only the agent, in a remote cluster
+  enabled: true # false installs only the agent or `push`, in a remote cluster
+
+# Sends this cluster, under the name in `cluster`, to a server elsewhere; see docs/push.md.
+push:
+  enabled: false
+  server: "" # such as https://ullage.example.com
+  tokenSecret: ullage-collector # its key `token` holds the output of `ullage token create --role collector`
+  allowHttp: false
+  caSecret: "" # its key `ca.crt` holds the private authority of the server. The agent uses it too.
+  env: {} # such as HTTPS_PROXY and NO_PROXY. The agent gets them too.
+  queueSize: 256Mi
+  existingClaim: "" # for the queue, with room for twice its size. Without one it ends with the pod.
+  resources:
+    requests: { cpu: 50m, memory: 128Mi }
+    limits: { memory: 768Mi }
 
 agent:
   enabled: false
   tokenSecret: ullage-agent # its key `token` holds the output of `ullage token create --role agent`
-  server: "" # default: this release's Service
+  server: "" # default: this release's Service, or push.server
   kubeletRoot: /var/lib/kubelet
   # Also reads cpu_manager_state. That mounts the kubelet's whole folder, which holds every pod's secrets.
   checkpoint: false

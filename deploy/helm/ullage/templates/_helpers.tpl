@@ -77,8 +77,18 @@ volumeMounts:
   {{- end }}
 {{- end }}
 
-{{/* All of such a pod's spec but its containers. It leaves `initContainers` open for more. */}}
-{{- define "ullage.pod" -}}
+{{/* The variables with which the agent and `ullage push` reach a server outside the cluster. */}}
+{{- define "ullage.senderEnv" -}}
+{{- if .Values.push.caSecret }}
+- { name: SSL_CERT_FILE, value: /etc/ullage/ca/ca.crt }
+{{- end }}
+{{- range $name, $value := .Values.push.env }}
+- { name: {{ $name }}, value: {{ include "ullage.text" $value | quote }} }
+{{- end }}
+{{- end }}
+
+{{/* What the specs of all pods that may read the cluster share. */}}
+{{- define "ullage.podSettings" -}}
 serviceAccountName: {{ include "ullage.name" . }}
 enableServiceLinks: false # they would set variables named ULLAGE_*
 {{ include "ullage.pullSecrets" . }}
@@ -92,6 +102,11 @@ securityContext:
   fsGroup: 10001
   fsGroupChangePolicy: OnRootMismatch
   {{- end }}
+{{- end }}
+
+{{/* All but the containers of a pod that uses the database. It leaves `initContainers` open for more. */}}
+{{- define "ullage.pod" -}}
+{{ include "ullage.podSettings" . }}
 volumes:
   - name: data
     {{- if .Values.celery.enabled }}

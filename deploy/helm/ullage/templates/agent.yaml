@@ -1,7 +1,7 @@
 {{- if .Values.agent.enabled }}
 {{- $agent := .Values.agent }}
 {{- $name := printf "%s-agent" (include "ullage.name" .) }}
-{{- $own := ternary (printf "http://%s:8000" (include "ullage.name" .)) "" .Values.server.enabled }}
+{{- $own := ternary (printf "http://%s:8000" (include "ullage.name" .)) .Values.push.server .Values.server.enabled }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -40,7 +40,9 @@ spec:
             {{- if $agent.checkpoint }}
             - --checkpoint=/kubelet/cpu_manager_state
             {{- end }}
-          env: [{ name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }]
+          env:
+            - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
+            {{- include "ullage.senderEnv" . | nindent 12 }}
           resources:
             requests: { cpu: {{ $agent.cpuMillicores }}m, memory: {{ $agent.memory }} }
             limits: { memory: {{ $agent.memory }} }
@@ -53,6 +55,9 @@ spec:
             {{- end }}
           volumeMounts:
             - { name: token, mountPath: /etc/ullage/agent, readOnly: true }
+            {{- if .Values.push.caSecret }}
+            - { name: ca, mountPath: /etc/ullage/ca, readOnly: true }
+            {{- end }}
             - name: kubelet
               readOnly: true
               {{- if $agent.checkpoint }}
@@ -63,6 +68,9 @@ spec:
               {{- end }}
       volumes:
         - { name: token, secret: { secretName: {{ $agent.tokenSecret | quote }} } }
+        {{- with .Values.push.caSecret }}
+        - { name: ca, secret: { secretName: {{ . | quote }} } }
+        {{- end }}
         # A folder, because a restarted kubelet makes a new socket.
         - name: kubelet
           hostPath: { path: {{ $agent.kubeletRoot }}{{ if not $agent.checkpoint }}/pod-resources{{ end }}, type: Directory }

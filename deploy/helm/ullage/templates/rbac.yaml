@@ -1,4 +1,4 @@
-{{- if .Values.server.enabled }}
+{{- if or .Values.server.enabled .Values.push.enabled }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
