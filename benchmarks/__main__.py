@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import backfill, billing, bills, collecting, reading, savings, usage
+from benchmarks import backfill, billing, bills, collecting, overload, reading, savings, usage
 from benchmarks.bench import Bench
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM)
@@ -30,6 +30,7 @@ PARTS = {
         savings.packing,
         reading.readers,
         collecting.many_clusters,
+        overload.overload,
     )
 }
 

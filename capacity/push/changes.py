@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from capacity.accounting.dra_objects import RESOURCE_CLAIM
 from capacity.accounting.pods import Pod
 from capacity.accounting.snapshot import POD, Item, Listing, Snapshot
+from capacity.accounting.workload_names import INTERMEDIATE_KINDS
 
 Digests = Mapping[str, Mapping[str, bytes]]  # by kind and UID
 Scopes = dict[str, frozenset[str] | None]  # by kind, the namespaces of the last complete listing
@@ -39,9 +40,10 @@ def changes_in(snapshot: Snapshot, sent: Digests, scopes: Scopes, server_release
 
     def digest_of(item: Item) -> bytes:
         text = context + _encode(item)
-        if isinstance(item, Pod) and item.owner:  # and a pod's workload depends on its owner's owner
+        if isinstance(item, Pod) and item.owner and item.owner.kind in INTERMEDIATE_KINDS:
+            # Its workload is its owner's owner. While that is not known here, the pod is always sent.
             kind, uid = item.owner.kind, item.owner.uid
-            text += changes.digests.get(kind, {}).get(uid, sent.get(kind, {}).get(uid)) or b""
+            text += changes.digests.get(kind, {}).get(uid, sent.get(kind, {}).get(uid)) or b"%d" % snapshot.at
         return hashlib.blake2b(text, digest_size=12).digest()
 
     for listing in sorted(snapshot.listings, key=lambda each: each.kind == POD):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import subprocess
 from contextlib import closing
 from itertools import product
@@ -13,9 +12,10 @@ import yaml
 
 from capacity.accounting.kinds import RESOURCES
 from tests.deploy.fixtures import ROOT
+from tests.deploy.pods import PodAsProcesses
 from tests.lab.lab import ApiError
-from tests.support.installation import BIN, Installation
-from tests.support.processes import Process, free_port, is_listening, wait_for
+from tests.support.installation import Installation
+from tests.support.processes import is_listening, wait_for
 from tests.support.programs import conda_program
 
 CHART = ROOT / "deploy/helm/ullage"
@@ -113,47 +113,6 @@ def test_both_roles_grant_every_kind_that_is_read():
         assert needed - granted == set()
 
 
-class PodAsProcesses:
-    """Runs a pod's commands in a mount namespace, where its service account lies at the usual path."""
-
-    def __init__(self, spec, folder, lab, token, secrets):
-        self.spec, self.folder, self.port = spec, folder, free_port()
-        account = folder / "account"
-        account.mkdir()
-        (account / "token").write_text(token)
-        (account / "ca.crt").write_bytes(lab.certificate.read_bytes())
-        self.prelude = (
-            "mount -t tmpfs tmpfs /var/run && mkdir -p /var/run/secrets/kubernetes.io && "
-            f"cp -r {shlex.quote(str(account))} /var/run/secrets/kubernetes.io/serviceaccount"
-        )
-        self.replacements = {"0.0.0.0:8000": f"127.0.0.1:{self.port}"}
-        volumes = {volume["name"]: volume for volume in spec["volumes"]}
-        for mount in spec["containers"][0]["volumeMounts"]:
-            if secret := volumes[mount["name"]].get("secret"):
-                (folder / mount["name"]).mkdir()
-                (folder / mount["name"] / "kubeconfig").write_text(secrets[secret["secretName"]])
-                self.replacements[f"{mount['mountPath']}/kubeconfig"] = f"{folder / mount['name']}/kubeconfig"
-        self.env = {
-            "PATH": f"{BIN}:{os.environ['PATH']}",
-            "HOME": str(folder),
-            "KUBECONFIG": str(folder / "none"),
-            "ULLAGE_DATA_DIR": str(folder / "data"),
-            "KUBERNETES_SERVICE_HOST": "127.0.0.1",
-            "KUBERNETES_SERVICE_PORT": str(lab.port),
-        }
-
-    def start(self, container):
-        words = shlex.join(self.replacements.get(word, word) for word in container["command"])
-        env = self.env | {each["name"]: each["value"] for each in container["env"]}
-        command = ["unshare", "--mount", "sh", "-c", f"{self.prelude} && exec {words}"]
-        return Process(command, self.folder / f"{container['name']}.log", env=env, cwd="/")
-
-    def initialise(self):
-        for container in self.spec["initContainers"]:
-            step = self.start(container)
-            assert step.popen.wait(120) == 0, step.output
-
-
 @pytest.mark.long
 def test_it_collects_with_only_its_service_account(lab, remote_kubeconfig, tmp_path):
     if os.geteuid() != 0:
@@ -166,7 +125,7 @@ def test_it_collects_with_only_its_service_account(lab, remote_kubeconfig, tmp_p
     lab.create_pod(namespace, "witness", cpu="321m")
     token = lab.service_account_token(namespace, "ullage")
     spec = one(objects, "Deployment")["spec"]["template"]["spec"]
-    pod = PodAsProcesses(spec, tmp_path, lab, token, {"edge": remote_kubeconfig})
+    pod = PodAsProcesses(spec, tmp_path, lab, token, {"edge": {"kubeconfig": remote_kubeconfig}})
     pod.initialise()
     web = pod.start(spec["containers"][0])
     try:

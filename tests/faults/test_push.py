@@ -177,7 +177,7 @@ def test_a_pushed_cluster_bills_what_a_directly_read_one_does(
     for ledger in ledgers:
         ledger.check(churn)
     gaps = [(start, end) for start, end, coverage in pushing.ledger.stretches() if coverage != "replayed"]
-    assert len(gaps) <= plan.count("lose_queue") and gaps
+    assert 1 <= len(gaps) <= plan.count("lose_queue")
     gaps += [(start, end) for start, end, coverage in ledgers[1].stretches() if coverage != "replayed"]
 
     # Against each other, second by second and then in money.
@@ -194,8 +194,6 @@ def test_a_pushed_cluster_bills_what_a_directly_read_one_does(
         totals += [Decimal(row["total"]) for row in rows if row["group"] == churn.namespace]
     cents = sum(churn.lives[uid].millicores * (1 if (uid, at) in ours else -1) for uid, at in differing)
     assert (totals[0] - totals[1]) * 100 == cents
-    print(
-        f"\n{len(plan)} faults {dict(Counter(plan))}; {last - first} s, {len(churn.lives)} pods, {len(theirs)} "
-        f"pod-seconds. Lost and reported: {len(reported)}. Moved by a late event: {len(differing - reported)}. "
-        f"Pushed {totals[0]}, direct {totals[1]}."
-    )
+    print(f"\n{len(plan)} faults in {last - first} s: {dict(Counter(plan))}")
+    print(f"{len(churn.lives)} pods and {len(theirs)} pod-seconds. Pushed {totals[0]}, direct {totals[1]}.")
+    print(f"Lost and reported: {len(reported)} s. Moved by a late event: {len(differing - reported)} s.")

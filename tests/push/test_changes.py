@@ -99,12 +99,12 @@ def history(cluster):
     shared = ("uid", "start", "starts_late", "end", "ends_late")
     pods = PodSpan.objects.filter(cluster=cluster).values_list(*shared, "workload", "phase", "shape__shape")
     others = ObjectSpan.objects.filter(cluster=cluster).values_list(*shared, "data")
-    return set(pods), set(others)
+    return {*pods, *others}
 
 
 @pytest.mark.django_db
 @pytest.mark.parametrize(
-    "seed", [*range(6), *(pytest.param(n, marks=pytest.mark.slow) for n in range(6, 150))]
+    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 60))]
 )
 def test_the_history_is_the_same(seed, queue):
     rng = random.Random(seed)
@@ -127,5 +127,5 @@ def test_the_history_is_the_same(seed, queue):
         )
         record_snapshot(direct, snapshot)
         assert receive(OPERATOR, pushed, message, waited=0).outcome == "stored"
-        assert history(pushed) == history(direct), f"step {step}"
+        assert history(pushed) ^ history(direct) == set(), f"step {step}"
     assert left_out

@@ -174,7 +174,7 @@ def test_use_is_stored_once_with_its_snapshot(sender):
     )
     assert [outcome(sender, sent) for _ in range(2)] == ["stored", "repeated"]
     [row] = rows("usage")
-    assert (row["used"], row["samples"]) == ({"cpu": 0.25, "memory": 5}, 1)
+    assert (row["peak"], row["samples"]) == ({"cpu": 0.25, "memory": 5}, 1)
 
 
 def test_the_collector_makes_the_sums_and_opens_no_connection(sender, monkeypatch):
