@@ -42,6 +42,7 @@ class Position(msgspec.Struct, frozen=True, kw_only=True):
     cluster_uid: str = ""
     cursors: dict[str, str] = {}
     scopes: Scopes = {}
+    annotations: list[str] = []  # the keys that were read of each namespace
 
 
 class State(msgspec.Struct, frozen=True, kw_only=True):

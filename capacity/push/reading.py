@@ -13,6 +13,7 @@ from capacity.kube.errors import KubeError, WrongCluster
 from capacity.kube.live import Client, Connection, RetryPolicy
 from capacity.kube.live.snapshot import read_cluster
 from capacity.kube.metrics import DOWN, Measured, read_use
+from capacity.push.annotations import adopt_annotations
 from capacity.push.changes import changes_in
 from capacity.push.disk_queue import DiskQueue, Position, QueueError
 from capacity.push.message import Message, dump_message
@@ -47,7 +48,9 @@ class ClusterReader:
     def _queue_snapshot(self) -> Snapshot | None:
         state, digests = self.queue.state, self.queue.digests
         last, settings = state.position, state.settings
-        snapshot = self._read(last, relist=last.at - last.listed_at >= settings.relist_interval)
+        annotations = adopt_annotations(settings)
+        relist = last.at - last.listed_at >= settings.relist_interval or annotations != last.annotations
+        snapshot = self._read(last, relist=relist)
         self._add_node_report(snapshot)
         changes = changes_in(snapshot, digests, last.scopes, settings.release)
         is_sample_due = not last.message_id or snapshot.at // SLOT_SECONDS > last.at // SLOT_SECONDS
@@ -67,6 +70,7 @@ class ClusterReader:
             cluster_uid=snapshot.cluster_uid or last.cluster_uid,
             cursors=snapshot.cursors,
             scopes=changes.scopes,
+            annotations=annotations,
         )
         body = dump_message(message)
         is_queued = self.queue.append(body, follows=message.follows, changes=changes, position=position)

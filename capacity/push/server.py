@@ -27,6 +27,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     interval: _Seconds = 60
     relist_interval: _Seconds = 6 * 3600
     time_zone: str = "UTC"
+    namespace_annotations: list[str] = []
     is_paused: bool = False
     wants_use: bool = True
     is_read_directly: bool = False

@@ -35,7 +35,7 @@ def test_a_cluster_is_added_and_its_token_is_replaced(bare_lab, installation, pa
     installation.sign_in(page)
     page.goto(f"{installation.url}/clusters/")
     page.get_by_role("link", name="Add a cluster").click()
-    page.get_by_label("Name").fill("1.30")  # which YAML would take for a number
+    page.get_by_label("Name", exact=True).fill("1.30")  # which YAML would take for a number
     page.get_by_label("Run node agents").check()
     page.get_by_role("button", name="Add and show").click()
     expect(page.get_by_text("Waiting for the first snapshot")).to_be_visible()

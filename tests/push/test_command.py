@@ -21,7 +21,7 @@ REPORT = RECORDINGS.parent / "releases/1/node-report.json"
 @pytest.fixture
 def edge(installation, tmp_path):
     """A machine without a database, which reaches the server through an ingress with a private authority."""
-    installation.env["ULLAGE_TIME_ZONE"] = "Asia/Tokyo"
+    installation.env |= {"ULLAGE_TIME_ZONE": "Asia/Tokyo", "ULLAGE_NAMESPACE_ANNOTATIONS": "owner"}
     installation.serve("--no-collect")
     token = installation.run("token", "create", "--name", "edge", "--role", "collector", "--cluster", "edge")
     authority = Certificate(tmp_path, "authority", is_modern=True)
@@ -44,6 +44,8 @@ def stored(installation, name, **params):
 def test_an_outage_of_the_server_loses_nothing(edge, installation, bare_lab):
     namespace = bare_lab.namespace()
     push = ("push", *edge.flags, "--kubeconfig", bare_lab.kubeconfig, "--namespace", namespace, "--once")
+    annotations = {"owner": "Retail", "note": "hush"}
+    bare_lab.patch(f"/api/v1/namespaces/{namespace}", {"metadata": {"annotations": annotations}})
     bare_lab.create_pod(namespace, "lasting", cpu="321m")
     assert "1 pods by list" in edge.run(*push).stdout
 
@@ -57,6 +59,7 @@ def test_an_outage_of_the_server_loses_nothing(edge, installation, bare_lab):
 
     texts = [gzip.decompress(body) for body in dict.fromkeys(edge.relay.messages)]
     assert [b'"lasting"' in text for text in texts] == [True, False, False, False]
+    assert (b'"owner":"Retail"' in texts[0], b"hush" in texts[0]) == (True, False)
     [period] = stored(installation, "coverage")
     assert (period["coverage"], period["snapshots"]) == ("replayed", 3)
     seen_at = json.loads(texts[1].splitlines()[0])["at"]

@@ -10,6 +10,7 @@ from capacity.cli import startup
 from capacity.cli.output import UsageError, describe_counts, print_json, progress, say, warn
 from capacity.history.times import TimeError, format_time, parse_time
 from capacity.kube.files import Dump, read_dump
+from capacity.push.annotations import adopt_annotations
 from capacity.push.flags import add_server_flags, server_from_flags
 from capacity.push.message import Message, dump_message
 from capacity.push.server import Receipt, Server
@@ -87,7 +88,9 @@ def _store(args: argparse.Namespace) -> _Imported:
 
 def _send(args: argparse.Namespace) -> _Imported:
     server = server_from_flags(args)
-    at = _chosen_time(args.at, ZoneInfo(server.settings().time_zone))
+    settings = server.settings()
+    at = _chosen_time(args.at, ZoneInfo(settings.time_zone))
+    adopt_annotations(settings)
     with progress(f"Importing into {args.cluster}"):
         dump = read_dump(args.paths, complete=args.complete, at=0)
         if at is None:

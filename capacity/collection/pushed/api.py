@@ -44,6 +44,9 @@ class PushSettingsSerializer(serializers.Serializer):
     interval = serializers.IntegerField(help_text="The seconds between snapshots.")
     relist_interval = serializers.IntegerField(help_text="The seconds between whole lists.")
     time_zone = serializers.CharField()
+    namespace_annotations = serializers.ListField(
+        child=serializers.CharField(), help_text="The keys to send."
+    )
     is_paused = serializers.BooleanField()
     wants_use = serializers.BooleanField(help_text="False if use comes from a Prometheus.")
     is_read_directly = serializers.BooleanField(help_text="The server then takes only imports.")

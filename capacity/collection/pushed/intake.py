@@ -23,6 +23,7 @@ from capacity.history.models import Cluster, ObjectSpan, PodSpan
 from capacity.history.nodes.intake import ReportRefused
 from capacity.history.record import record_snapshot
 from capacity.history.times import format_time
+from capacity.kube.decode.annotations import listed_keys
 from capacity.kube.decode.values import message as cut_to_size
 from capacity.operations.services.clusters import is_connected, twin_notices
 from capacity.operations.services.prometheus import prometheus_of
@@ -59,6 +60,7 @@ def settings_for(cluster: Cluster) -> Settings:
         interval=settings.ULLAGE_SNAPSHOT_INTERVAL,
         relist_interval=settings.ULLAGE_RELIST_INTERVAL,
         time_zone=settings.TIME_ZONE,
+        namespace_annotations=listed_keys(),
         is_paused=cluster.state == Cluster.State.PAUSED,
         wants_use=prometheus_of(cluster) is None,
         is_read_directly=is_connected(cluster),
