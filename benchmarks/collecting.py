@@ -11,7 +11,7 @@ from datetime import datetime
 import msgspec
 
 from benchmarks.bench import Bench, Row, bound, probe, ratio
-from benchmarks.fleet import Fleet
+from benchmarks.fleet import Fleet, UnsharedFleet
 from benchmarks.replay_server import ReplayServer
 from capacity.kube.decode.pod import WirePod
 from tests.lab.lab import Lab
@@ -50,7 +50,7 @@ def real_cluster(bench: Bench) -> Iterator[Row]:
             floor.append(_floor(lab))
     ours, kubectl, floor = map(statistics.median, (ours, kubectl, floor))
     yield ratio("First snapshot of 3,000 real pods, against kubectl", ours, kubectl, 0.5)
-    yield ratio("The same, against fetching and decoding alone", ours, floor, 3)
+    yield ratio("The same, against fetching and decoding alone", ours, floor, 1.8)
 
 
 def following(bench: Bench, server: ReplayServer, **settings: str) -> Installation:
@@ -73,9 +73,14 @@ def snapshots(bench: Bench) -> Iterator[Row]:
         requests = server.requests
         later = probe(ullage, "snapshot")
         requests = server.requests - requests
+        server.replace_pods(changed, moves=True)
+        moved = probe(ullage, "snapshot")
     yield ratio(f"First snapshot, {large:,} against {small:,} pods", many["seconds"], few["seconds"], 12)
     yield bound("Its resident memory", many["mb"], 500, "MB")
-    yield ratio("CPU of a snapshot after 1% of them were replaced", later["cpu"], many["cpu"], 0.05)
+    yield ratio("CPU of a snapshot after 1% of them were replaced", later["cpu"], many["cpu"], 0.03)
+    with_answers = later["cpu"] + later["answers_cpu"]
+    yield ratio("The same with the steps that store answers", with_answers, many["cpu"], 0.03)
+    yield ratio("Without them, if each new pod has another size and node", moved["cpu"], many["cpu"], 0.03)
     yield bound(
         "Its spans written", later["result"], 2 * changed, "rows", f"{changed:,} pods, {requests} requests"
     )
@@ -91,6 +96,15 @@ def imports(bench: Bench) -> Iterator[Row]:
     few, many = results
     yield ratio(f"Import, {sizes[1]:,} against {sizes[0]:,} pods", many["seconds"], few["seconds"], 12)
     yield bound("Its resident memory", many["mb"], 500, "MB")
+
+
+def unshared_import(bench: Bench) -> Iterator[Row]:
+    pods, path = bench.sized(150_000), bench.folder / "dump.json"
+    UnsharedFleet(pods).write(path)
+    done = probe(bench.installation(), "command", "import", path, "--cluster", "fleet")
+    assert done["result"] == 0
+    what = f"Memory to import {pods:,} pods that share no shape"
+    yield bound(what, done["mb"], 500, "MB", f"{done['cpu']:.0f} s of CPU")
 
 
 def many_clusters(bench: Bench) -> Iterator[Row]:

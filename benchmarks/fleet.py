@@ -71,7 +71,8 @@ class Fleet:
         self.nodes = max(1, pods // PODS_PER_NODE)
         self.generation = [0] * pods  # how often each pod has been replaced
         self._specs = [self._spec(app) for app in range(-(-pods // REPLICAS))]
-        self._templates = [self._template(app) for app in range(len(self._specs))]
+        self._templates = [self._template(app, spec) for app, spec in enumerate(self._specs)]
+        self.moved: set[int] = set()  # pods whose replacement has another size, and is on another node
 
     def count(self, plural: str) -> int:
         namespaces = -(-self.pods // self.per_namespace)
@@ -110,8 +111,9 @@ class Fleet:
 
     def pod(self, number: int, version: int = 1, at: str = SINCE) -> bytes:
         key = f"{number}-{self.generation[number]}"
-        values = (key, key.rjust(36, "0"), str(version), at, f"node-{number * 7919 % self.nodes}", at)
-        return self._templates[number // REPLICAS] % tuple(value.encode() for value in values)
+        node = (number * 7919 + (number in self.moved)) % self.nodes
+        values = (key, key.rjust(36, "0"), str(version), at, f"node-{node}", at)
+        return self._pod_template(number) % tuple(value.encode() for value in values)
 
     def items(self) -> Iterator[bytes]:
         return (self.item(plural, number) for plural in KINDS for number in range(self.count(plural)))
@@ -121,6 +123,16 @@ class Fleet:
             file.write(b'{"apiVersion": "v1", "items": [\n')
             file.writelines((b",\n" if index else b"") + item for index, item in enumerate(self.items()))
             file.write(b'\n], "kind": "List"}\n')
+
+    def _pod_template(self, number: int) -> bytes:
+        return self._own_template(number) if number in self.moved else self._templates[number // REPLICAS]
+
+    def _own_template(self, number: int) -> bytes:
+        """Gives the pod requests that no other pod has."""
+        app, requests = number // REPLICAS, {"cpu": f"{25 + number % 975}m", "memory": f"{65_537 + number}Ki"}
+        resources = {"requests": requests, "limits": {"memory": requests["memory"]}}
+        spec = self._specs[app]
+        return self._template(app, spec | {"containers": [spec["containers"][0] | {"resources": resources}]})
 
     def _namespace(self, app: int) -> str:
         return f"team-{app * REPLICAS // self.per_namespace}"
@@ -135,8 +147,7 @@ class Fleet:
             {"runtimeClassName": "kata", "overhead": {"cpu": "250m"}} if rng.random() < 0.1 else {}
         )
 
-    def _template(self, app: int) -> bytes:
-        spec = self._specs[app]
+    def _template(self, app: int, spec: dict[str, object]) -> bytes:
         fields = {f"f:field{n}": {".": {}, "f:name": {}, "f:value": {}} for n in range(36)}
         conditions = [
             {"type": kind, "status": "True", "lastTransitionTime": SINCE} for kind in ("Initialized", "Ready")
@@ -181,3 +192,10 @@ class Fleet:
             meta={"labels": labels},
             status=status | {"conditions": [{"type": "Ready", "status": "True"}]},
         )
+
+
+class UnsharedFleet(Fleet):
+    """The same cluster, except that no two pods have the same shape."""
+
+    def _pod_template(self, number: int) -> bytes:
+        return self._own_template(number)

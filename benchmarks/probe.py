@@ -30,14 +30,22 @@ def timed(work: Callable[[], Any]) -> dict[str, Any]:
 
 
 def snapshot() -> dict[str, Any]:
+    """The steps that store answers are left out of `cpu` and `seconds`. Their CPU is `answers_cpu`."""
     import kubernetes  # noqa: F401  (loaded on first use, which would be inside the measurement)
 
     from capacity.collection.collect import collect_now
+    from capacity.collection.post_snapshot import ANSWER_STEPS
     from capacity.history.models import Cluster
     from capacity.operations.services.clusters import ClusterSource
 
-    cluster = Cluster.objects.get()
-    return timed(lambda: collect_now(cluster, ClusterSource.of(cluster)).recorded.rows_written)
+    cluster, answers = Cluster.objects.get(), []
+    for name, step in ANSWER_STEPS.items():
+        ANSWER_STEPS[name] = lambda cluster, step=step: answers.append(timed(lambda: step(cluster)))
+    whole = timed(lambda: collect_now(cluster, ClusterSource.of(cluster)).recorded.rows_written)
+    assert not Cluster.objects.get().failed_steps
+    for clock in ("cpu", "seconds"):
+        whole[clock] -= sum(each[clock] for each in answers)
+    return whole | {"answers_cpu": sum(each["cpu"] for each in answers)}
 
 
 def add_clusters(kubeconfig: str, count: str) -> None:

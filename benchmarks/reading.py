@@ -20,6 +20,16 @@ PAGES = {
     "A namespace": "/namespaces/fleet/team-7/",
     "A page of pods": "/pods/",
 }
+# Each of these ranks or searches the whole cluster.
+LISTS = {
+    "Findings": "/findings/",
+    "Workloads by cost": "/workloads/",
+    "Workloads by CPU request": "/workloads/?ordering=-requests.cpu",
+    "Pods by CPU request": "/pods/?ordering=-requests.cpu",
+    "Pods by name": "/pods/?ordering=name",
+    "Search for one workload's name": "/search/?q=app-77",
+    "Search for a text that every pod has": "/search/?q=app",
+}
 READERS, READING_SECONDS = 20, 12
 
 
@@ -79,6 +89,9 @@ def pages(bench: Bench) -> Iterator[Row]:
         yield ratio(f"{name}, {sizes[1]:,} against {sizes[0]:,} pods", many, few, 2, "ms")
         yield ratio(f"{name}, against /healthz", many, healthz, 50, "ms")
         yield bound(f"{name}, queries", counts[1][path], counts[0][path], "queries")
+    for name, path in LISTS.items():
+        few, many = medians(path, 7)
+        yield ratio(f"{name}, {sizes[1]:,} against {sizes[0]:,} pods", many, few, 3, "ms")
     few, many = medians("/?part=findings", 3)
     yield ratio("The overview's findings, loaded after the page", many, few, 2, "ms")
     for ullage, _ in sites:

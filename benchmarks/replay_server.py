@@ -34,11 +34,14 @@ class ReplayServer(ThreadingHTTPServer):
     def handle_error(self, request: object, client_address: object) -> None:
         """A client closes a watch as soon as it has caught up."""
 
-    def replace_pods(self, count: int) -> None:
+    def replace_pods(self, count: int, *, moves: bool = False) -> None:
+        """A new pod is like the old one and on its node, unless it `moves`: then both differ."""
         now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         for number in self._rng.sample(range(self.fleet.pods), count):
             self._emit(b"DELETED", self.fleet.pod(number, len(self.events) + 2))
             self.fleet.generation[number] += 1
+            if moves:
+                self.fleet.moved.add(number)
             self._emit(b"ADDED", self.fleet.pod(number, len(self.events) + 2, now))
 
     def write_kubeconfig(self, path: Path) -> Path:
