@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 
 from capacity.accounting.footprint import spec_total, supports_pod_level
-from capacity.accounting.pods import Requirements, Shape
+from capacity.accounting.pods import Container, Requirements, Shape
 from capacity.accounting.resources import CPU, MEMORY
 
 
 def with_defaults(shape: Shape) -> Shape:
     """Fills in missing requests from limits. A pod that the API server has stored comes back equal."""
-    containers = tuple(replace(each, requests=each.limits | each.requests) for each in shape.containers)
+    containers = tuple(map(_with_requests, shape.containers))
     pod_level = shape.pod_level
     if pod_level and pod_level.limits:
         from_limits = {name: value for name, value in pod_level.limits.items() if supports_pod_level(name)}
@@ -17,3 +17,9 @@ def with_defaults(shape: Shape) -> Shape:
         from_containers = {name: base[name] for name in (CPU, MEMORY) if name in base}
         pod_level = Requirements(from_limits | from_containers | pod_level.requests, pod_level.limits)
     return replace(shape, containers=containers, pod_level=pod_level)
+
+
+def _with_requests(container: Container) -> Container:
+    if container.limits.keys() <= container.requests.keys():
+        return container
+    return replace(container, requests=container.limits | container.requests)

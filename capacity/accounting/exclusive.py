@@ -39,7 +39,8 @@ def eligible_cpus(shape: Shape) -> dict[str, int]:
 
 
 def running_eligible_cpus(shape: Shape) -> int:
-    eligible = eligible_cpus(shape)
+    if not (eligible := eligible_cpus(shape)):
+        return 0
     return sum(eligible.get(each.name, 0) for each in shape.containers if each.role != "init")
 
 

@@ -77,6 +77,13 @@ class _Stages(NamedTuple):
     causes: dict[str, str]
 
 
+class _Effective(NamedTuple):
+    exact: Milli
+    rounded: Units
+    breakdown: Breakdown
+    causes: dict[str, str]
+
+
 def footprint(shape: Shape, minor: int = BASELINE_MINOR, patch: int = LAST_PATCH) -> Footprint:
     if minor >= SHARED_RULES_FROM:
         return _shared_footprint(shape, minor)
@@ -112,18 +119,17 @@ def _in_whole_bytes(shape: Shape) -> Shape:
 
 
 def _shared_footprint(shape: Shape, minor: int) -> Footprint:
-    requests, breakdown, request_causes = _effective(shape, "requests", minor)
-    limits, limit_breakdown, limit_causes = _effective(shape, "limits", minor)
+    requests, limits = _effective(shape, "requests", minor), _effective(shape, "limits", minor)
     return Footprint(
         qos=qos_class(shape, minor),
-        requests=to_units(requests),
-        limits=to_units(limits),
-        breakdown=breakdown,
-        limit_breakdown=limit_breakdown,
-        exact_requests=requests,
-        exact_limits=limits,
-        request_causes=request_causes,
-        limit_causes=limit_causes,
+        requests=requests.rounded,
+        limits=limits.rounded,
+        breakdown=requests.breakdown,
+        limit_breakdown=limits.breakdown,
+        exact_requests=requests.exact,
+        exact_limits=limits.exact,
+        request_causes=requests.causes,
+        limit_causes=limits.causes,
         unbounded=tuple(name for name in (CPU, MEMORY) if not _is_bounded(shape, name)),
     )
 
@@ -137,20 +143,30 @@ def supports_pod_level(name: str, minor: int = BASELINE_MINOR) -> bool:
     return name in (CPU, MEMORY) or (minor >= 33 and is_hugepages(name))
 
 
-def _effective(shape: Shape, side: resize.Side, minor: int) -> tuple[Milli, Breakdown, dict[str, str]]:
+def _effective(shape: Shape, side: resize.Side, minor: int) -> _Effective:
     stages = _largest_view([_stages(shape.containers, view) for view in resize.views(shape, side, minor)])
-    pod_level = resize.counted_pod_level(shape, side, minor)
-    chosen = stages.base | {
-        name: value for name, value in pod_level.items() if supports_pod_level(name, minor)
-    }
-    overhead = {
-        name: value for name, value in shape.overhead.items() if side == "requests" or chosen.get(name)
-    }
-    effective = {name: value for name, value in total([chosen, overhead]).items() if value}
+    effective = chosen = stages.base
+    if shape.pod_level:
+        pod_level = resize.counted_pod_level(shape, side, minor)
+        effective = chosen = stages.base | {
+            name: value for name, value in pod_level.items() if supports_pod_level(name, minor)
+        }
+    if shape.overhead:
+        overhead = {
+            name: value for name, value in shape.overhead.items() if side == "requests" or chosen.get(name)
+        }
+        effective = total([chosen, overhead])
     # Rounding the running totals, not the parts, keeps the parts adding up to the rounded whole.
-    steps = [to_units(step) for step in ({}, stages.apps, stages.running, stages.base, chosen, effective)]
-    parts = [difference(steps[index + 1], steps[index]) for index in range(5)]
-    return effective, Breakdown(*parts), stages.causes
+    exact, rounded = stages.apps, to_units(stages.apps)
+    parts = [rounded]
+    for step in (stages.running, stages.base, chosen, effective):
+        if step == exact:
+            parts.append({})
+        else:
+            before, exact, rounded = rounded, step, to_units(step)
+            parts.append(difference(rounded, before))
+    effective = {name: value for name, value in effective.items() if value}
+    return _Effective(effective, rounded, Breakdown(*parts), stages.causes)
 
 
 def _stages(containers: Sequence[Container], values: Sequence[Milli]) -> _Stages:
@@ -158,15 +174,17 @@ def _stages(containers: Sequence[Container], values: Sequence[Milli]) -> _Stages
     sidecars: Milli = {}
     peaks: dict[str, tuple[int, str]] = {}
     for container, value in zip(containers, values, strict=True):
-        if container.role == "app":
-            apps = total([apps, value])
-        elif container.role == "sidecar":
-            sidecars = total([sidecars, value])
-        else:
-            for name, amount in total([sidecars, value]).items():
+        if container.role == "init":
+            for name, amount in (total([sidecars, value]) if sidecars else value).items():
                 if name not in peaks or amount > peaks[name][0]:
                     peaks[name] = (amount, container.name)
-    running = total([apps, sidecars])
+        else:
+            sums = apps if container.role == "app" else sidecars
+            for name, amount in value.items():
+                sums[name] = sums.get(name, 0) + amount
+    running = total([apps, sidecars]) if sidecars else apps
+    if not peaks:
+        return _Stages(apps, running, running, {})
     base = largest([running, {name: amount for name, (amount, _) in peaks.items()}])
     causes = {name: cause for name, (amount, cause) in peaks.items() if amount > running.get(name, 0)}
     return _Stages(apps, running, base, causes)

@@ -45,6 +45,8 @@ def counted_pod_level(shape: Shape, side: Side, minor: int) -> Milli:
 def views(shape: Shape, side: Side, minor: int) -> list[list[Milli]]:
     """Returns each way of reading the containers' values, in container order. The largest total counts."""
     infeasible = shape.resize == "Infeasible"
+    if not infeasible and all(each.actual is None and each.allocated is None for each in shape.containers):
+        return [[getattr(each, side) for each in shape.containers]]
     if minor < PER_POD_TOTALS_FROM:
         return [[counted(each, side, infeasible=infeasible, minor=minor) for each in shape.containers]]
     spec: list[Milli] = [{} if infeasible else getattr(each, side) for each in shape.containers]

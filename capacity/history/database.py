@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
+import msgspec
+from django.core.exceptions import EmptyResultSet
 from django.db import connection, models, transaction
 from django.db.models.lookups import In
 
@@ -23,6 +25,23 @@ class IdIn(In):  # type: ignore[type-arg]
         if not isinstance(ids, list):  # a subquery
             return ids
         return [each for each in ids if not isinstance(each, int) or each.bit_length() < 64]
+
+
+@models.CharField.register_lookup
+class Among(models.Lookup):  # type: ignore[type-arg]
+    """Is `in` for thousands of strings. It sends them as one parameter, so the query is quick to build."""
+
+    lookup_name = "among"
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        if not self.rhs:
+            raise EmptyResultSet
+        column, params = self.process_lhs(compiler, connection)
+        if connection.vendor == "postgresql":
+            return f"{column} = ANY(%s::text[])", [*params, list(self.rhs)]
+        values = msgspec.json.encode(list(self.rhs)).decode()
+        return f"{column} IN (SELECT value FROM json_each(%s))", [*params, values]
 
 
 def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:

@@ -42,7 +42,7 @@ class ObjectWriter:
                 # A backfilled object is listed under its real UID, and that span follows without overlap.
                 self.spans.follow(uid, span, [], self.window.start if uid.startswith(MADE_UP_UID) else ended)
         for batch in batches(mentioned(listing)):
-            old = dict(_open_spans(current.filter(uid__in=[item.uid for item, _ in batch])))
+            old = dict(_open_spans(current.filter(uid__among=[item.uid for item, _ in batch])))
             for item, gone in batch:
                 self._follow(listing.kind, item, old.get(item.uid), gone)
             self.spans.flush()

@@ -36,7 +36,7 @@ class Workloads:
                 and pod.owner.kind == kind
                 and (pod.namespace, kind, pod.owner.name) not in self._parents
             }
-            wanted = Q(uid__in={owner.uid for owner in owners})
+            wanted = Q(uid__among={owner.uid for owner in owners})
             if names := {owner.name for owner in owners if not owner.uid}:  # only in handwritten files
                 wanted |= Q(name__in=names)
             spans = ObjectSpan.objects.filter(wanted, cluster=self.cluster, kind=kind).current()

@@ -51,7 +51,7 @@ class PodWriter:
             self.interner.store(pods)
             self.workloads.load(pods)
             uids = [] if self.window.is_first else [pod.uid for pod in pods]
-            old = dict(_open_spans(self.current.filter(uid__in=uids)))
+            old = dict(_open_spans(self.current.filter(uid__among=uids)))
             for pod, (_, gone) in zip(pods, batch, strict=True):
                 self._follow(pod, old.get(pod.uid), gone)
             self.spans.flush()

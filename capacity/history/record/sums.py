@@ -1,17 +1,18 @@
 """Keeps the current tallies and the hourly trend in step with the spans."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 
 from capacity.accounting.objects import Node
-from capacity.accounting.tally import HOLDING, PodCategory, Tally, node_tally
+from capacity.accounting.tally import HOLDING, PodCategory, Tally, node_tally, pod_tally
 from capacity.history import stored
 from capacity.history.database import batches, insert_rows, update_rows
 from capacity.history.models import Cluster, CurrentTally, Level, TrendPoint
 from capacity.history.read import ClusterView
-from capacity.history.tallies import Contributions
 
-_Counts = dict[str, Counter[tuple[int, PodCategory, str]]]
+_Key = tuple[int, PodCategory, str]  # a shape's id, a category and a pinning
+# After this many different kinds of pod the counts are added up, so that their shapes can be forgotten.
+_MOST_KEYS = 5000
 _NOTHING = stored.encode(Tally())
 
 
@@ -20,30 +21,33 @@ class TallyChanges:
 
     def __init__(self, cluster_id: int, shapes: stored.ShapeCache) -> None:
         self.cluster_id = cluster_id
-        self.contributions = Contributions(shapes)
-        self._namespaces: _Counts = defaultdict(Counter)
-        self._nodes: _Counts = defaultdict(Counter)
+        self._shapes = shapes
+        # For each kind of pod, the change in their number in each namespace and on each node.
+        self._counts: dict[_Key, tuple[dict[str, int], dict[str, int]]] = {}
+        self._namespaces: dict[str, Tally] = defaultdict(Tally)
+        self._nodes: dict[str, Tally] = defaultdict(Tally)
         self._cluster = Tally()
 
     def count_pod(self, state: stored.PodState, times: int) -> None:
         key = (state.shape_id, state.category, state.pinning)
-        self._namespaces[state.namespace][key] += times
+        if key not in self._counts:
+            if len(self._counts) >= _MOST_KEYS:
+                self._add_counts()
+            self._counts[key] = {}, {}
+        namespaces, nodes = self._counts[key]
+        namespaces[state.namespace] = namespaces.get(state.namespace, 0) + times
         if state.category in HOLDING:
-            self._nodes[state.node][key] += times
+            nodes[state.node] = nodes.get(state.node, 0) + times
 
     def count_node(self, node: Node, times: int) -> None:
         self._cluster.add(node_tally(node), times)
 
     def save(self, at: int) -> Tally:
         """Returns the cluster's new tally."""
-        counted = [*self._namespaces.values(), *self._nodes.values()]
-        self.contributions.shapes.load(key[0] for counts in counted for key, times in counts.items() if times)
-        namespaces = self._changes(self._namespaces)
-        nodes = self._changes(self._nodes)
+        self._add_counts()
+        namespaces, nodes = self._namespaces, self._nodes
         for change in namespaces.values():
             self._cluster.add(change)
-        for change in nodes.values():
-            change.charges = {}
         self._apply(Level.NODE, nodes)
         changed = self._apply(Level.NAMESPACE, namespaces) | self._apply(Level.CLUSTER, {"": self._cluster})
         TrendPoint.objects.bulk_create(
@@ -58,13 +62,25 @@ class TallyChanges:
         whole = CurrentTally.objects.filter(cluster_id=self.cluster_id, level=Level.CLUSTER).first()
         return stored.decode_tally(whole.data) if whole else Tally()
 
-    def _changes(self, counted: _Counts) -> dict[str, Tally]:
-        changes: dict[str, Tally] = defaultdict(Tally)
-        for name, counts in counted.items():
-            for key, times in counts.items():
+    def _add_counts(self) -> None:
+        counts = {
+            key: (namespaces, nodes)
+            for key, (namespaces, nodes) in self._counts.items()
+            if any(namespaces.values()) or any(nodes.values())
+        }
+        self._shapes.load(shape_id for shape_id, _, _ in counts)
+        for (shape_id, category, pinning), (namespaces, nodes) in counts.items():
+            one = pod_tally(*self._shapes[shape_id], category, stored.decode_pinning(pinning))
+            for name, times in namespaces.items():
                 if times:
-                    changes[name].add(self.contributions[key], times)
-        return changes
+                    self._namespaces[name].add(one, times)
+            one.charges = {}
+            for name, times in nodes.items():
+                if times:
+                    self._nodes[name].add(one, times)
+        for shape_id, _, _ in self._counts:
+            self._shapes.pop(shape_id, None)
+        self._counts = {}
 
     def _apply(self, level: Level, changes: Mapping[str, Tally]) -> dict[str, str]:
         """Returns the new data of the tallies that changed."""

@@ -38,6 +38,8 @@ class PodAffinity(Wire, frozen=True):
     )
 
     def crosses_namespaces(self) -> bool:
+        if not (self.required or self.preferred):
+            return False
         terms = [*self.required, *(each.pod_affinity_term for each in self.preferred)]
         return any(term.namespaces or term.namespace_selector is not None for term in terms)
 

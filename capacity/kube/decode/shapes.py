@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -18,6 +19,8 @@ from capacity.kube.decode.values import MAX_KEY, FieldError, ValueCache, amounts
 from capacity.kube.decode.wire import Condition, Resources, Strings, Wire
 
 QOS_CLASSES = ("", "Guaranteed", "Burstable", "BestEffort")
+# A list has replicas side by side, so forgetting earlier shapes costs little and bounds the memory.
+_MOST_SHAPES = 20_000
 # `status.resize`, up to 1.32
 _OLD_RESIZE: dict[str, Resize] = {
     "Proposed": "InProgress",
@@ -131,12 +134,21 @@ class PodStatus(Wire, frozen=True):
     extended_resource_claim_status: ExtendedClaimStatus = ExtendedClaimStatus()
 
 
+class _Constraints(NamedTuple):
+    """The fields of a `Shape` that only a movable pod has."""
+
+    placement: Placement | None = None
+    local_volumes: tuple[str, ...] = ()
+    custom_controller: str = ""
+
+
 class ShapeBuilder:
     """Builds each distinct shape once, so that replicas share one object."""
 
     def __init__(self) -> None:
         self._by_input: dict[bytes, Shape] = {}
         self._by_value: dict[bytes, Shape] = {}
+        self._constraints: dict[bytes, _Constraints] = {b"": _Constraints()}
         self._encode = msgspec.msgpack.Encoder().encode
 
     def of_pod(self, spec: PodSpec, status: PodStatus, owner: Owner | None, pool: ValueCache) -> Shape:
@@ -147,7 +159,8 @@ class ShapeBuilder:
         statuses = status.init_container_statuses + status.container_statuses
         unneeded = sum(each.resource_claim_name is None for each in status.resource_claim_statuses)
         has_claims = len(spec.resource_claims) > unneeded
-        # Everything that `written_shape`, `_with_status` and `_with_placement` read.
+        placed = self._encode((kind, *_placement_fields(spec))) if is_movable else b""
+        # Everything that `written_shape`, `_with_status` and `_constraints` read.
         key = self._encode(
             (
                 spec.containers,
@@ -168,14 +181,18 @@ class ShapeBuilder:
                 has_claims,
                 status.extended_resource_claim_status,
                 resize,
-                is_movable and (kind, *_placement_fields(spec)),
+                placed,
             )
         )
         shape = self._by_input.get(key)
         if shape is None:
             built = _with_status(with_defaults(written_shape(spec, "spec")), status, statuses, resize)
-            built = _with_placement(built, spec, kind, pool) if is_movable else built
-            shape = self._by_input[key] = self.share(replace(built, has_claims=has_claims))
+            if placed not in self._constraints:
+                self._constraints[placed] = _constraints(spec, kind, pool)
+            built = replace(built, has_claims=has_claims, **self._constraints[placed]._asdict())
+            if len(self._by_input) >= _MOST_SHAPES:
+                self._by_input, self._by_value = {}, {}
+            shape = self._by_input[key] = self.share(built)
         return shape
 
     def share(self, shape: Shape) -> Shape:
@@ -213,6 +230,7 @@ def _placement_fields(spec: PodSpec) -> tuple[object, ...]:
     return (
         spec.node_selector,
         spec.affinity.node_affinity,
+        spec.affinity.pod_affinity.required,
         spec.tolerations,
         spec.topology_spread_constraints,
         spec.scheduler_name,
@@ -222,7 +240,7 @@ def _placement_fields(spec: PodSpec) -> tuple[object, ...]:
     )
 
 
-def _with_placement(shape: Shape, spec: PodSpec, owner_kind: str, pool: ValueCache) -> Shape:
+def _constraints(spec: PodSpec, owner_kind: str, pool: ValueCache) -> _Constraints:
     """A fault in these fields changes no figure of the pod, so it only keeps the pod from being moved."""
     try:
         placement = spec.placement("spec", pool)
@@ -237,8 +255,7 @@ def _with_placement(shape: Shape, spec: PodSpec, owner_kind: str, pool: ValueCac
         tolerations=tuple(each for each in placement.tolerations if each not in USUAL_TOLERATIONS),
         unmodelled=placement.unmodelled + disks,
     )
-    return replace(
-        shape,
+    return _Constraints(
         placement=None if placement == Placement() else placement,
         local_volumes=local,
         custom_controller="" if owner_kind in WORKLOAD_KINDS else owner_kind,
@@ -247,6 +264,8 @@ def _with_placement(shape: Shape, spec: PodSpec, owner_kind: str, pool: ValueCac
 
 def _host_ports(spec: PodSpec, field: str) -> tuple[pods.HostPort, ...]:
     """Returns the ports that the pod holds while it runs. On the host's network, that is all of its ports."""
+    if not any(each.ports for each in spec.containers + spec.init_containers):
+        return ()
     sidecars = [(each, True) for each in spec.init_containers if each.restart_policy == "Always"]
     return tuple(
         pods.HostPort(
@@ -316,6 +335,8 @@ def _departure(
     asked: Requirements, status: ContainerStatus | PodStatus, resize: Resize, field: str
 ) -> tuple[Requirements | None, Milli | None]:
     """What the status reports, or nothing while that can make no difference."""
+    if status.resources is None and status.allocated_resources is None and resize != "Infeasible":
+        return None, None
     actual = status.resources.parse(f"{field}.resources") if status.resources else None
     # The API server omits an empty map. Only an Infeasible resize tells that from a missing status.
     allocated: Milli | None = {} if resize == "Infeasible" else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import TypeVar, cast
 
 from capacity.accounting.quantity import INT64_MAX, QuantityError, parse_milli
@@ -59,11 +60,17 @@ def seconds(time: datetime | None, field: str, *, is_deadline: bool = False) -> 
 
 
 def amounts(quantities: Mapping[str, str], field: str) -> Milli:
+    """Equal maps may share one result, so never change it in place."""
+    return _amounts(tuple(quantities.items()), field) if quantities else {}
+
+
+@lru_cache(maxsize=4096)
+def _amounts(quantities: tuple[tuple[str, str], ...], field: str) -> Milli:
     result = {}
-    for name in sorted(quantities):
+    for name, quantity in sorted(quantities):
         where = f"{field}.{checked(name, field, 2 * MAX_KEY)}"
         try:
-            amount = parse_milli(quantities[name])
+            amount = parse_milli(quantity)
         except QuantityError as error:
             raise FieldError(f"{where}:", str(error)) from None
         if amount < 0:

@@ -110,8 +110,11 @@ class Transport:
         settings = Configuration()
         KubeConfigLoader(config, active_context="it").load_and_set(settings)
         self._headers = _headers(settings.api_key.get("BearerToken"), user)
-        self._pools = urllib3.PoolManager(maxsize=CONCURRENCY, **_tls_options(settings))
-        if proxy := cluster.get("proxy-url") or _ambient_proxy(url):
+        proxy = cluster.get("proxy-url") or _ambient_proxy(url)
+        # Loading the system's authorities is slow, and `kubectl proxy` and the like need none.
+        tls = _tls_options(settings) if proxy or url.scheme == "https" else {}
+        self._pools = urllib3.PoolManager(maxsize=CONCURRENCY, **tls)
+        if proxy:
             self._pools = _proxied(proxy, self._pools.connection_pool_kw)
         self._pools.pool_classes_by_scheme = {
             scheme: _recording(pool, self._sockets)
