@@ -8,9 +8,13 @@ from typing import Any, TypeVar
 import msgspec
 from django.core.exceptions import EmptyResultSet
 from django.db import connection, models, transaction
-from django.db.models.lookups import In
+from django.db.models.functions import Collate
+from django.db.models.lookups import IContains, In
+
+from capacity.accounting.quantity import INT64_MAX
 
 T = TypeVar("T")
+QuerySetT = TypeVar("QuerySetT", bound=models.QuerySet[Any])
 
 # Well under the number of parameters that either database takes in one statement.
 BATCH = 2000
@@ -66,10 +70,51 @@ def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Sequenc
 
 def update_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Each row holds the new values of `columns`, then the id."""
+    if not rows:
+        return
+    table, names = model._meta.db_table, [connection.ops.quote_name(column) for column in columns]
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":  # one statement, since its driver is slow to send many
+            types = {each.column: each.db_type(connection) for each in model._meta.concrete_fields}
+            arrays = ", ".join(f"%s::{types[column]}[]" for column in (*columns, "id"))
+            values = [list(column) for column in zip(*rows, strict=True)]
+            cursor.execute(
+                f"UPDATE {table} SET {', '.join(f'{name} = new.{name}' for name in names)} "
+                f"FROM unnest({arrays}) AS new({', '.join(names)}, id) WHERE {table}.id = new.id",
+                values,
+            )
+        else:
+            changes = ", ".join(f"{name} = %s" for name in names)
+            cursor.executemany(f"UPDATE {table} SET {changes} WHERE id = %s", rows)
+
+
+def delete_rows(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Each row holds values of `columns`, which an index should begin with."""
     if rows:
-        changes = ", ".join(f"{connection.ops.quote_name(column)} = %s" for column in columns)
+        equal = " AND ".join(f"{connection.ops.quote_name(column)} = %s" for column in columns)
         with connection.cursor() as cursor:
-            cursor.executemany(f"UPDATE {model._meta.db_table} SET {changes} WHERE id = %s", rows)
+            cursor.executemany(f"DELETE FROM {model._meta.db_table} WHERE {equal}", rows)
+
+
+def in_64_bits(number: int) -> int:
+    return max(-INT64_MAX, min(number, INT64_MAX))
+
+
+def by_code_point(column: str) -> Collate:
+    """Returns a text column that sorts as Python's strings do, whatever the database's locale."""
+    return Collate(column, "C" if connection.vendor == "postgresql" else "BINARY")
+
+
+def contains(column: str, text: str) -> models.Q:
+    """Is `icontains`. Postgres folds the case of ASCII several times faster without its locale."""
+    if connection.vendor == "postgresql" and text.isascii():
+        return models.Q(IContains(by_code_point(column), text))
+    return models.Q(**{f"{column}__icontains": text})
+
+
+def spans_by_name(spans: QuerySetT) -> QuerySetT:
+    """Has SQLite scan open spans through their index by name. It would jump about the table by node."""
+    return spans.filter(namespace__gte="") if connection.vendor == "sqlite" else spans
 
 
 def analyze_after_commit(*changed: type[models.Model]) -> None:

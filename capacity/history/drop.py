@@ -19,7 +19,6 @@ from capacity.history.models import (
     Level,
     ObjectSpan,
     PodSpan,
-    QuotaDigest,
     TrendPoint,
 )
 from capacity.history.models.spans import OPEN
@@ -27,6 +26,7 @@ from capacity.history.nodes.models import LatestReport
 from capacity.history.record.coverage import OUTAGE_INTERVALS, is_snapshot
 from capacity.history.record.sums import recount_tallies
 from capacity.history.rollup.models import DaySummary
+from capacity.history.summaries import forget_summaries
 from capacity.history.times import format_time
 from capacity.history.usage.models import Sampling, UsageDay, WorkloadDay
 from capacity.history.usage.write import SAMPLE_SECONDS
@@ -105,7 +105,7 @@ def drop_after(cluster: Cluster, keep_until: int | None, imports: Collection[int
         _ended(spans, cut).update(end=None, ends_late=False)
     drop_unused_values(cluster)
     FirstSync.objects.filter(cluster=cluster, since__gt=cut).delete()
-    QuotaDigest.objects.filter(cluster=cluster).delete()
+    forget_summaries(cluster)
     _summaries(cluster, cut).delete()
     _usage(cluster, cut).delete()
     WorkloadDay.objects.filter(cluster=cluster, last__gt=cut).delete()

@@ -3,20 +3,27 @@
 They are stored after each snapshot, so the overview and the namespace list need not read every quota.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
 import msgspec
 
+from capacity.accounting.dra_objects import DEVICE_CLASS, RESOURCE_CLAIM
 from capacity.accounting.quota import pod_key
 from capacity.accounting.resources import CPU, Milli, Units
 from capacity.accounting.snapshot import POD
-from capacity.accounting.tally import Tally
+from capacity.history.changes import PodKind, changes_since
 from capacity.history.database import consistent_read
+from capacity.history.lease import atomic_with_timeout
 from capacity.history.models import Cluster, QuotaDigest
 from capacity.history.read import ClusterView
+from capacity.history.summaries import lock_if_unchanged
 from capacity.inventory.reports.quotas import QuotaKey, quota_keys
+
+_SHARED = "ClusterResourceQuota"
+_COUNTED = ("Namespace", "ResourceQuota", "PersistentVolumeClaim", RESOURCE_CLAIM)
 
 
 class NamespaceRank(NamedTuple):
@@ -36,45 +43,99 @@ class Digest(msgspec.Struct):
     without_quota: Units
 
 
+class _Part(msgspec.Struct, array_like=True, gc=False):
+    """What one namespace adds to the digest."""
+
+    rank: NamespaceRank
+    requests: Units
+    ceilings: Milli  # by resource, the least that its own unscoped quotas allow
+    limited: list[str]  # the resources whose requests any of its own quotas limit
+
+
 def digest_of(view: ClusterView, reach: ClusterView | None = None) -> Digest:
     """Returns the stored digest if it is current, else computes it. `reach` is as for `quota_keys`."""
     if view.is_current and view.namespaces is None:
         stored = QuotaDigest.objects.filter(cluster=view.cluster, at=view.at).values_list("data", flat=True)
         if data := stored.first():
             return msgspec.json.decode(data, type=Digest)
-    return _compute(view, reach)
+    return _combine(*_parts(view, reach))
 
 
 def store_digest(cluster: Cluster) -> None:
+    """Counts the quotas of the namespaces that the last snapshot changed, or all if that is not known."""
+    stored = QuotaDigest.objects.filter(cluster=cluster)
     with consistent_read():
-        view = ClusterView(Cluster.objects.get(id=cluster.id))
-        data = msgspec.json.encode(_compute(view, None)).decode()
-    if not QuotaDigest.objects.filter(cluster=cluster, data=data).update(at=view.at):
-        QuotaDigest.objects.update_or_create(cluster=cluster, defaults={"at": view.at, "data": data})
+        view = ClusterView(Cluster.objects.defer("cursors").get(id=cluster.id))
+        since = stored.exclude(basis="").values_list("at", flat=True).first()
+        names = None if since is None else _changed_namespaces(view, since)
+        values: dict[str, object] = {"at": view.at}
+        if names is None or names:
+            parts, shared = _parts(view if names is None else view.within(names), None)
+            if names:
+                before = msgspec.json.decode(stored.values_list("basis", flat=True).get(), type=list[_Part])
+                parts += [each for each in before if each.rank.name not in names]
+            # A ClusterResourceQuota ties namespaces together, so none can be counted again by itself.
+            is_tied = view.object_spans(_SHARED).exists()
+            values["basis"] = "" if is_tied else msgspec.json.encode(parts).decode()
+            values["data"] = msgspec.json.encode(_combine(parts, shared)).decode()
+    with atomic_with_timeout():
+        if not lock_if_unchanged(view):
+            return
+        if since is not None and names is not None:
+            stored.filter(at=since).update(**values)
+        elif not stored.update(**values):
+            stored.create(cluster=view.cluster, **values)
 
 
-def _compute(view: ClusterView, reach: ClusterView | None) -> Digest:
+def _changed_namespaces(view: ClusterView, since: int) -> set[str] | None:
+    """Returns the namespaces whose parts may differ from those of the snapshot `since`, or None for all."""
+    changes = changes_since(view, since)
+    if changes is None or changes.has(_SHARED, DEVICE_CLASS):
+        return None
+    net: Counter[PodKind] = Counter()
+    for pod, count in changes.pods:
+        net[pod._replace(node="")] += count
+    names = {pod.namespace for pod, count in net.items() if count}
+    names.update(each.namespace or each.name for each in changes.objects if each.kind in _COUNTED)
+    # Quota stops counting a pod that outstays its grace period, although the pod does not change.
+    lapsed = view.pod_spans().filter(charged_until__gte=since, charged_until__lt=view.at)
+    return names.union(lapsed.values_list("namespace", flat=True))
+
+
+def _parts(view: ClusterView, reach: ClusterView | None) -> tuple[list[_Part], list[QuotaKey]]:
+    """Returns each namespace's part, and the keys of the quotas that namespaces share."""
     tallies, entries = view.namespace_tallies(), quota_keys(view, reach)
-    nearest, nothing = _nearest(view, entries), Tally()
-    names = {*view.object_spans("Namespace").values_list("name", flat=True), *tallies, *nearest}
-    ranks = [
-        NamespaceRank(
-            name,
-            *nearest.get(name, (None, None)),
-            tallies.get(name, nothing).requests.get(CPU, 0) if view.knows(POD, name) else None,
-        )
-        for name in sorted(names)
-    ]
-    digest = Digest(sorted(ranks, key=NamespaceRank.order), {}, {})
-    keys = (pod_key(key) or "" for key in {entry.key for entry in entries})
-    resources = {key.removeprefix("requests.") for key in keys if key.startswith("requests.")}
-    for resource in sorted(resources.union(*(tally.requests for tally in tallies.values()))):
-        promised, covered = _promised(entries, resource)
+    nearest, parts = _nearest(view, entries), {}
+    for name in {*view.object_spans("Namespace").values_list("name", flat=True), *tallies, *nearest}:
+        requests = tallies[name].requests if name in tallies else {}
+        cpu = requests.get(CPU, 0) if view.knows(POD, name) else None
+        parts[name] = _Part(NamespaceRank(name, *nearest.get(name, (None, None)), cpu), requests, {}, [])
+    for entry in entries:
+        if entry.quota.namespace and (resource := _requested(entry)):
+            part = parts[entry.quota.namespace]
+            part.limited.append(resource)
+            if not entry.quota.scopes:
+                part.ceilings[resource] = min(entry.hard, part.ceilings.get(resource, entry.hard))
+    return list(parts.values()), [entry for entry in entries if not entry.quota.namespace]
+
+
+def _combine(parts: Sequence[_Part], shared: Sequence[QuotaKey]) -> Digest:
+    ranks = sorted((part.rank for part in parts), key=lambda rank: (*rank.order(), rank.name))
+    digest = Digest(ranks, {}, {})
+    resources = {name for part in parts for name in (*part.requests, *part.limited)}
+    for resource in sorted(resources.union(filter(None, map(_requested, shared)))):
+        promised, covered = _promised(parts, shared, resource)
         if covered:
             digest.promised[resource] = promised
-        unbounded = (tally for name, tally in tallies.items() if name not in covered)
-        digest.without_quota[resource] = sum(tally.requests.get(resource, 0) for tally in unbounded)
+        unbounded = (part for part in parts if part.rank.name not in covered)
+        digest.without_quota[resource] = sum(part.requests.get(resource, 0) for part in unbounded)
     return digest
+
+
+def _requested(entry: QuotaKey) -> str:
+    """Returns the resource whose requests a key limits, if it limits any."""
+    side, _, resource = (pod_key(entry.key) or "").partition(".")
+    return resource if side == "requests" else ""
 
 
 def _nearest(view: ClusterView, entries: Sequence[QuotaKey]) -> dict[str, tuple[Decimal | None, str | None]]:
@@ -89,16 +150,13 @@ def _nearest(view: ClusterView, entries: Sequence[QuotaKey]) -> dict[str, tuple[
     return nearest
 
 
-def _promised(entries: Sequence[QuotaKey], resource: str) -> tuple[int, set[str]]:
+def _promised(parts: Sequence[_Part], shared: Sequence[QuotaKey], resource: str) -> tuple[int, set[str]]:
     """Returns the most that namespaces under unscoped quotas may request together, and their names."""
-    ceilings = [
-        entry for entry in entries if not entry.quota.scopes and pod_key(entry.key) == f"requests.{resource}"
-    ]
-    ceilings.sort(key=lambda entry: entry.hard)
-    own = {entry.quota.namespace: entry.hard for entry in reversed(ceilings) if entry.quota.namespace}
-    promised, shared = 0, set[str]()
-    for entry in ceilings:
-        if not entry.quota.namespace and (members := set(entry.namespaces) - shared):
+    own = {part.rank.name: part.ceilings[resource] for part in parts if resource in part.ceilings}
+    ceilings = (entry for entry in shared if not entry.quota.scopes and _requested(entry) == resource)
+    promised, sharing = 0, set[str]()
+    for entry in sorted(ceilings, key=lambda entry: entry.hard):
+        if members := set(entry.namespaces) - sharing:
             promised += min(entry.hard, sum(own.get(name, entry.hard) for name in members))
-            shared |= members
-    return promised + sum(hard for name, hard in own.items() if name not in shared), shared | own.keys()
+            sharing |= members
+    return promised + sum(hard for name, hard in own.items() if name not in sharing), sharing | own.keys()

@@ -6,6 +6,8 @@ from django.test.utils import CaptureQueriesContext
 
 from capacity.collection.post_snapshot import after_snapshot
 from capacity.history.models import Cluster
+from capacity.history.read import ClusterView
+from capacity.history.record import sums
 from tests.support.objects import node, pod, quota, record
 
 pytestmark = pytest.mark.django_db
@@ -48,3 +50,12 @@ def test_a_snapshot_writes_and_asks_by_its_changes(clusters):
         assert written.rows_written == 2
 
     assert queries(change, "small") == queries(change, "large")
+
+
+def test_sums_are_the_same_when_shapes_are_forgotten_on_the_way(monkeypatch):
+    monkeypatch.setattr(sums, "_MOST_KEYS", 2)
+    for clock, extra in (("10:00", 0), ("10:01", 1)):
+        record(clock, *(pod(f"web-{n}", cpu=str(n % 5 + extra), node="ab"[n % 2]) for n in range(10)))
+    view = ClusterView(Cluster.objects.get())
+    assert view.tally().requests == {"cpu": 30_000}
+    assert [each.requests for each in view.node_tallies().values()] == [{"cpu": 15_000}] * 2

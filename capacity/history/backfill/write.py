@@ -12,9 +12,10 @@ from capacity.history.backfill.spans import BackfillWriter
 from capacity.history.backfill.summaries import sum_again
 from capacity.history.backfill.trend import write_trend
 from capacity.history.errors import GapChanged
-from capacity.history.models import Cluster, FirstSync, ObjectSpan, PodSpan, QuotaDigest
+from capacity.history.models import Cluster, FirstSync, ObjectSpan, PodSpan
 from capacity.history.record.coverage import is_snapshot
 from capacity.history.record.sums import recount_tallies
+from capacity.history.summaries import forget_summaries
 
 
 def record_past(cluster: Cluster, past: Past) -> None:
@@ -40,7 +41,7 @@ def record_past(cluster: Cluster, past: Past) -> None:
             writer.write(kind, lifetimes)
         if is_latest:
             recount_tallies(locked, period.end)
-            QuotaDigest.objects.filter(cluster=locked).delete()
+            forget_summaries(locked)
             locked.cursors, locked.notices = {}, []  # so that the next snapshot lists everything
         write_trend(locked, period, follows_snapshot=follows_snapshot)
         sum_again(locked, changed)

@@ -3,7 +3,8 @@
 from capacity.history.models.backfills import BackfillJob
 from capacity.history.models.clusters import Cluster, CoveragePeriod, FirstSync
 from capacity.history.models.spans import LabelSet, ObjectSpan, PodShape, PodSpan, SpanQuerySet
-from capacity.history.models.summaries import CurrentTally, Level, QuotaDigest, TrendPoint
+from capacity.history.models.summaries import CurrentTally, LastChanges, Level, QuotaDigest, TrendPoint
+from capacity.history.models.workloads import PodSize, WorkloadRow, WorkloadSummary
 
 __all__ = [
     "BackfillJob",
@@ -12,11 +13,15 @@ __all__ = [
     "CurrentTally",
     "FirstSync",
     "LabelSet",
+    "LastChanges",
     "Level",
     "ObjectSpan",
     "PodShape",
+    "PodSize",
     "PodSpan",
     "QuotaDigest",
     "SpanQuerySet",
     "TrendPoint",
+    "WorkloadRow",
+    "WorkloadSummary",
 ]

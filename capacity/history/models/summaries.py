@@ -56,3 +56,13 @@ class QuotaDigest(models.Model):
     cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="+")
     at = models.BigIntegerField()
     data = models.TextField()
+    basis = models.TextField(blank=True, db_default="")  # JSON of what the next update needs, if any can be
+
+
+class LastChanges(models.Model):
+    """The `Changes` from one snapshot to the next. Only a replay with few enough has a row."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="+")
+    since = models.BigIntegerField()
+    at = models.BigIntegerField()
+    data = models.TextField()

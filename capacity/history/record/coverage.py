@@ -50,7 +50,8 @@ def record_coverage(cluster: Cluster, snapshot: Snapshot) -> None:
         )
 
 
-def record_first_syncs(cluster: Cluster, snapshot: Snapshot) -> None:
+def record_first_syncs(cluster: Cluster, snapshot: Snapshot) -> bool:
+    """Returns whether the snapshot was the first to read some kind in some namespace."""
     known = set(FirstSync.objects.filter(cluster=cluster).values_list("kind", "namespace"))
     seen = {
         (kind, namespace)
@@ -65,6 +66,7 @@ def record_first_syncs(cluster: Cluster, snapshot: Snapshot) -> None:
         FirstSync(cluster=cluster, kind=kind, namespace=namespace, since=snapshot.at)
         for kind, namespace in seen - known
     )
+    return not seen <= known
 
 
 def _kinds_read(listing: Listing) -> tuple[str, ...]:

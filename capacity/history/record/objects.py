@@ -9,6 +9,7 @@ from capacity.accounting.objects import Node
 from capacity.accounting.past import MADE_UP_UID
 from capacity.accounting.snapshot import DeletedObject, Item, Listing
 from capacity.history import stored
+from capacity.history.changes import ChangedObject
 from capacity.history.database import batches
 from capacity.history.models import Cluster, ObjectSpan
 from capacity.history.record.listings import absent_ids, mentioned
@@ -26,12 +27,31 @@ class ObjectState(NamedTuple):
     data: str
 
 
+class ObjectSpanWriter(SpanWriter[ObjectState]):
+    """Also notes which objects changed."""
+
+    def __init__(self, cluster_id: int) -> None:
+        super().__init__(ObjectSpan, cluster_id, ObjectState._fields)
+        self.changed: set[ChangedObject] = set()
+
+    def follow(
+        self,
+        uid: str,
+        old: OpenSpan[ObjectState] | None,
+        steps: list[tuple[SpanEdge, ObjectState]],
+        gone: SpanEdge | None = None,
+    ) -> None:
+        states = [state for _, state in steps] + ([old.state] if old else [])
+        self.changed.update(ChangedObject(each.kind, each.namespace, each.name) for each in states)
+        super().follow(uid, old, steps, gone)
+
+
 class ObjectWriter:
     def __init__(self, cluster: Cluster, window: Window, sums: TallyChanges) -> None:
         self.cluster = cluster
         self.window = window
         self.sums = sums
-        self.spans = SpanWriter[ObjectState](ObjectSpan, cluster.id, ObjectState._fields)
+        self.spans = ObjectSpanWriter(cluster.id)
 
     def write(self, listing: Listing) -> None:
         current = ObjectSpan.objects.filter(cluster=self.cluster, kind=listing.kind).current()

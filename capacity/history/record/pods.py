@@ -10,6 +10,7 @@ from capacity.accounting.pods import Pod
 from capacity.accounting.snapshot import DeletedObject, Listing
 from capacity.accounting.tally import category_of
 from capacity.history import stored
+from capacity.history.changes import ChangeLog
 from capacity.history.database import analyze_after_commit, batches, update_rows
 from capacity.history.models import Cluster, CurrentTally, LabelSet, ObjectSpan, PodShape, PodSpan
 from capacity.history.record.interning import Interner
@@ -28,8 +29,15 @@ _LARGE_WRITE = 10_000
 
 class PodWriter:
     def __init__(
-        self, cluster: Cluster, window: Window, sums: TallyChanges, interner: Interner, workloads: Workloads
+        self,
+        cluster: Cluster,
+        window: Window,
+        sums: TallyChanges,
+        interner: Interner,
+        workloads: Workloads,
+        log: ChangeLog,
     ) -> None:
+        self.log = log
         self.window = window
         self.sums = sums
         self.interner = interner
@@ -93,6 +101,7 @@ class PodWriter:
         for state, times in ((old, -1), (new, 1)):
             if state is not None:
                 self.sums.count_pod(state, times)
+                self.log.count_pod(state, times)
                 if state.node:
                     self.touched_nodes.add(state.node)
 

@@ -8,6 +8,7 @@ from django.db import transaction
 
 from capacity.accounting.dra_objects import RESOURCE_CLAIM
 from capacity.accounting.snapshot import POD, Notice, Snapshot
+from capacity.history.changes import ChangeLog
 from capacity.history.errors import SnapshotRefused
 from capacity.history.models import Cluster
 from capacity.history.node_reports import join_reports
@@ -71,7 +72,8 @@ def _write(cluster: Cluster, snapshot: Snapshot) -> SnapshotResult:
     shapes = ShapeCache()
     sums = TallyChanges(cluster.id, shapes)
     interner = Interner(cluster.id, snapshot.version or cluster.version, shapes)
-    pods = PodWriter(cluster, window, sums, interner, Workloads(cluster, snapshot.listings))
+    log = ChangeLog(cluster, snapshot)
+    pods = PodWriter(cluster, window, sums, interner, Workloads(cluster, snapshot.listings), log)
     objects = ObjectWriter(cluster, window, sums)
     claims = ResourceClaimWriter(cluster, window, objects.spans)
     writers = {POD: pods.write, RESOURCE_CLAIM: claims.write}
@@ -80,13 +82,14 @@ def _write(cluster: Cluster, snapshot: Snapshot) -> SnapshotResult:
         for part in split_reused_uids(cluster, listing):
             writers.get(listing.kind, objects.write)(part)
     claims.release_unread(next((each for each in snapshot.listings if each.kind == RESOURCE_CLAIM), None))
-    record_first_syncs(cluster, snapshot)
+    has_new_kinds = record_first_syncs(cluster, snapshot)
 
     joined = join_reports(cluster, snapshot, pods.touched_nodes)
     pods.repin(joined.pinnings)
     objects.write(joined.listing)
 
     tally = sums.save(snapshot.at)
+    log.save(objects.spans.changed, has_new_kinds=has_new_kinds)
     notices = [*snapshot.notices, *joined.notices, *oddities(cluster)]
     if len(notices) > MAX_NOTICES:
         notices[MAX_NOTICES:] = [Notice(f"{len(notices) - MAX_NOTICES} more notices are not shown.")]

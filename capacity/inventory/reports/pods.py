@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
+from django.db.models.lookups import Exact
 from msgspec.structs import asdict
 
 from accounts.viewer import Viewer
@@ -13,10 +14,11 @@ from capacity.accounting.exclusive import eligible_cpus, shared_load
 from capacity.accounting.footprint import Breakdown
 from capacity.accounting.node_cpus import NODE_CPUS
 from capacity.accounting.resources import base_units, from_milli
-from capacity.history.database import batches
+from capacity.history.database import BATCH, batches, by_code_point, spans_by_name
 from capacity.history.models import PodSpan
 from capacity.history.read import ClusterView, StoredPod
 from capacity.inventory.columns import EXCLUSIVE, SHARED_LOAD
+from capacity.inventory.workload_summary.read import leading_pods
 from capacity.reporting.core import Column, LazyRows, Query, Report, Result, Row
 from capacity.reporting.instant import CLUSTER_COLUMN, cluster_views, resources_of
 from capacity.reporting.layout import Layout
@@ -31,6 +33,10 @@ _DEPENDS_ON = {
     **{name: ["shape_id", "category", "pinning"] for name in ("exclusive_cpus", "shared_cpu", "shared_load")},
     "cpu_source": ["shape_id", "node", "pinning"],
     "waiting_reason": ["detail"],
+}
+# The columns of a row that the database can sort by.
+_TEXT_COLUMNS = {name: name for name in ("namespace", "name", "uid", "node", "phase", "workload")} | {
+    "qos": "shape__qos"
 }
 _FINISHED = ("Succeeded", "Failed")
 _COLUMN_FILTERS = ("name", "node", "workload", "phase")
@@ -95,7 +101,7 @@ class _PodRows(LazyRows):
 
     def page(self, offset: int, limit: int) -> list[Row]:
         if self.keys:
-            return self._fetch(self._sorted()[offset : offset + limit])
+            return self._fetch(self._sorted(offset + limit)[offset : offset + limit])
         rows: list[Row] = []
         for view, count in zip(self.views, self._counts, strict=True):
             if offset < count and len(rows) < limit:
@@ -108,8 +114,11 @@ class _PodRows(LazyRows):
             return {name for row in self for name in (*row["requests"], *row["limits"])}
         return resources_of(self.views)
 
-    def _sorted(self) -> list[tuple[ClusterView, int]]:
-        """Returns the spans' ids in sort order. Pods that must sort alike share a row, so few are built."""
+    def _sorted(self, count: int | None = None) -> list[tuple[ClusterView, int]]:
+        """Returns the spans' ids in sort order, at least the first `count`.
+
+        Pods that must sort alike share a row, so few are built.
+        """
         wanted = {
             column for key in self.keys for column in _DEPENDS_ON.get(key.column.name, [key.column.name])
         }
@@ -117,7 +126,7 @@ class _PodRows(LazyRows):
         places: list[tuple[ClusterView, int]] = []
         values: list[tuple[Any, ...]] = []
         for view in self.views:
-            spans = list(self._spans(view).values_list("id", *columns))
+            spans = list(self._leading(view, count).values_list("id", *columns))
             examples = {span[1:]: span[0] for span in spans}
             shared: dict[tuple[Any, ...], tuple[Any, ...]] = {}
             for batch in batches(examples.items()):
@@ -129,6 +138,19 @@ class _PodRows(LazyRows):
             places += [(view, span[0]) for span in spans]
             values += [shared[span[1:]] for span in spans]
         return [places[index] for index in sorted_indexes(values, self.keys)]
+
+    def _leading(self, view: ClusterView, count: int | None) -> QuerySet[PodSpan]:
+        """Returns spans in their natural order, among which are the view's first `count` in sort order."""
+        spans, key = self._spans(view), self.keys[0]
+        if count is None or count > BATCH or len(self.keys) > 1:
+            return spans
+        if (column := _TEXT_COLUMNS.get(key.column.name)) and not key.path:
+            value = by_code_point(column).desc() if key.descending else by_code_point(column).asc()
+            unknown_last: list[Any] = [Exact(F("node"), "")] if column == "node" else []
+            ordered = spans_by_name(spans) if view.is_current and not self.query["node"] else spans
+            ids = ordered.order_by(*unknown_last, value, *_NATURAL_ORDER).values_list("id", flat=True)
+            return PodSpan.objects.filter(id__in=list(ids[:count])).order_by(*_NATURAL_ORDER)
+        return spans if self.condition else spans.filter(leading_pods(view, key, count) or Q())
 
     def _fetch(self, chosen: Sequence[tuple[ClusterView, int]]) -> list[Row]:
         rows: dict[int, Row] = {}

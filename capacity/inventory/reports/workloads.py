@@ -1,25 +1,26 @@
 """What each workload requests and costs, and whether it has the pods that it wants."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from accounts.viewer import Viewer
-from capacity.accounting.objects import Workload
-from capacity.accounting.resources import base_units, from_milli
-from capacity.accounting.snapshot import WORKLOAD_KINDS
+from capacity.accounting.resources import base_units
 from capacity.accounting.tally import Tally
-from capacity.billing.chargeback.monthly import MonthlyCost, MonthlyPrices, PodGroup
+from capacity.billing.chargeback.monthly import MonthlyCost, MonthlyPrices
 from capacity.billing.reports.cost_columns import PRICE_COLUMNS, cost_cells, unpriced_notices
 from capacity.history.read import ClusterView
 from capacity.inventory.columns import OVERHEAD_TABS
-from capacity.inventory.refused_pods import Key, refused_pods_by_workload, top_key
-from capacity.reporting.core import Column, Query, Report, Result, Row
+from capacity.inventory.workload_rows import workload_rows
+from capacity.inventory.workload_summary.read import count_and_unpriced, leading_workloads, priced_views
+from capacity.reporting.core import Column, LazyRows, Query, Report, Result, Row
+from capacity.reporting.export import resource_names
 from capacity.reporting.instant import CLUSTER_COLUMN, cluster_views
 from capacity.reporting.layout import Layout, PageColumn
 from capacity.reporting.options import INSTANT_OPTIONS, Option
+from capacity.reporting.ordering import sort_keys, sort_rows
 from capacity.web.templatetags import figures
 from capacity.web.templatetags.components import badge
 
@@ -34,54 +35,53 @@ _MONTHLY_COST = Column(
 
 def workload_list(viewer: Viewer, query: Query) -> Result:
     instant = cluster_views(viewer, query, needs=["Pod"])
-    rows = [row for view in instant.views for row in workload_rows(view, query["workload"])]
-    instant.notices.extend(unpriced_notices(rows))
-    return instant.result(rows)
+    rows = _WorkloadRows(instant.views, query)
+    instant.notices.extend(unpriced_notices([{"unpriced": rows.unpriced}]))
+    return instant.result(rows if rows.stored and not query["search"] else rows.unsorted())
 
 
-def workload_rows(view: ClusterView, only: str | None = None) -> Iterator[Row]:
-    """Yields the workloads that have or want pods. `only` selects one by name, even if it has none."""
-    prices = MonthlyPrices(view)
-    spans = view.pod_spans().exclude(category="finished")
-    groups = prices.groups(spans.filter(workload=only) if only else spans, ["namespace", "workload"])
-    wanted = _wanted(view, only)
-    refused = {key: each for key, each in refused_pods_by_workload(view).items() if only in (None, key[1])}
-    finished = (
-        view.pod_spans().filter(workload=only).values_list("namespace", "workload").distinct() if only else ()
-    )
-    for key in sorted(
-        {*groups, *refused, *finished, *(key for key, count in wanted.items() if count or only)}
-    ):
-        group = groups.get(key) or PodGroup()
-        tally, shortfall = group.tally, refused.get((key[0], key[1]))
-        yield {
-            "cluster": view.cluster.name,
-            "namespace": key[0],
-            "workload": key[1],
-            "pods": tally.pods,
-            "wanted": shortfall.wanted if shortfall else wanted.get((key[0], key[1])),
-            "pending_pods": tally.pending_pods,
-            "refusal": shortfall.message if shortfall else None,
-            "requests": base_units(tally.requests),
-            "limits": base_units(tally.limits),
-            "overhead": base_units(tally.overhead),
-            "init_surplus": base_units(tally.init_surplus),
-            "sidecars": base_units(tally.sidecars),
-            "exclusive_cpus": tally.exclusive_cpus,
-            "shared_cpu": from_milli(tally.shared_cpu),
-            **cost_cells(prices.of_pods(group)),
-        }
+class _WorkloadRows(LazyRows):
+    """Reads each cluster's rows from its stored summary where that is current, and else from its pods."""
 
+    def __init__(self, views: Sequence[ClusterView], query: Query) -> None:
+        self.views = views
+        self.only: str | None = query["workload"]
+        self.keys = sort_keys(WORKLOADS.columns, query["ordering"])
+        self.stored = [] if self.only else priced_views(views)
+        self.count = 0
+        self.unpriced: set[str] = set()
+        self._computed: dict[int, list[Row]] = {}
+        for view in views:
+            if view in self.stored:
+                count, unpriced = count_and_unpriced(view)
+            else:
+                rows = self._rows(view, None)
+                count, unpriced = len(rows), {name for row in rows for name in row["unpriced"]}
+            self.count += count
+            self.unpriced |= unpriced
 
-def _wanted(view: ClusterView, only: str | None) -> dict[Key, int | None]:
-    kind, _, name = (only or "").partition("/")
-    return {
-        key: each.wanted
-        for each_kind in WORKLOAD_KINDS
-        if kind in ("", each_kind)
-        for each in view.objects(each_kind, Workload, **({"name": name} if only else {}))
-        if (key := top_key(each))[1] == f"{each.kind}/{each.name}"
-    }
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(sort_rows(self.unsorted(), self.keys))
+
+    def page(self, offset: int, limit: int) -> list[Row]:
+        return sort_rows(self.unsorted(offset + limit), self.keys)[offset : offset + limit]
+
+    def resources(self) -> list[str]:
+        return resource_names(Result(self.unsorted()), WORKLOADS.columns)
+
+    def unsorted(self, count: int | None = None) -> list[Row]:
+        """Returns all rows, or enough to hold the first `count` once they are sorted."""
+        return [row for view in self.views for row in self._rows(view, count)]
+
+    def _rows(self, view: ClusterView, count: int | None) -> list[Row]:
+        if view in self.stored and view.is_current:  # a later snapshot may have come since
+            return leading_workloads(view, self.keys, count)
+        if view.cluster.id not in self._computed:
+            self._computed[view.cluster.id] = list(workload_rows(view, self.only))
+        return self._computed[view.cluster.id]
 
 
 def daemonset_list(viewer: Viewer, query: Query) -> Result:

@@ -309,7 +309,8 @@ def _with_status(
             asked = Requirements(container.requests, container.limits)
             field = f"status.containerStatuses[{container.name}]"
             actual, allocated = _departure(asked, reported, resize, field)
-            container = replace(container, actual=actual, allocated=allocated)
+            if actual is not None or allocated is not None:
+                container = replace(container, actual=actual, allocated=allocated)
         containers.append(container)
     pod_actual, pod_allocated = (
         _departure(shape.pod_level, status, resize, "status") if shape.pod_level else (None, None)

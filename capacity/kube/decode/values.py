@@ -1,6 +1,6 @@
 """Checks single values, and shares equal ones between objects."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TypeVar, cast
@@ -61,11 +61,20 @@ def seconds(time: datetime | None, field: str, *, is_deadline: bool = False) -> 
 
 def amounts(quantities: Mapping[str, str], field: str) -> Milli:
     """Equal maps may share one result, so never change it in place."""
-    return _amounts(tuple(quantities.items()), field) if quantities else {}
+    if not quantities:
+        return {}
+    try:
+        return _remembered_amounts(tuple(quantities.items()))
+    except FieldError:
+        return _amounts(quantities.items(), field)  # which fails too, and names the field
 
 
 @lru_cache(maxsize=4096)
-def _amounts(quantities: tuple[tuple[str, str], ...], field: str) -> Milli:
+def _remembered_amounts(quantities: tuple[tuple[str, str], ...]) -> Milli:
+    return _amounts(quantities, "")
+
+
+def _amounts(quantities: Iterable[tuple[str, str]], field: str) -> Milli:
     result = {}
     for name, quantity in sorted(quantities):
         where = f"{field}.{checked(name, field, 2 * MAX_KEY)}"

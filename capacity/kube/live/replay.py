@@ -10,7 +10,7 @@ import msgspec
 from capacity.kube.errors import Expired, Refused, Unavailable
 from capacity.kube.live.client import WATCH_SECONDS, Client
 from capacity.kube.live.collected import CollectedObjects
-from capacity.kube.live.wire import ListPage, ObjectHeader, position
+from capacity.kube.live.wire import ListPage, position, position_of
 
 IDLE_ROUNDS = 3
 SALVAGE_ROUNDS = 3  # under churn the oldest replayable version moves on while we ask for it
@@ -85,9 +85,7 @@ class Replay:
         heard = time.monotonic()
         with contextlib.closing(self._client.watch(self._path, self._position)) as events:
             for event in events:
-                reached = position(
-                    msgspec.json.decode(event.object, type=ObjectHeader).metadata.resource_version
-                )
+                reached = position_of(event.object)
                 if reached is None:
                     return 0
                 if reached <= self._target:  # a later event is left for the next snapshot
