@@ -17,6 +17,7 @@ from capacity.errors import UllageError
 from capacity.history.models import Cluster
 from capacity.history.rollup.update import finish_days, roll_up
 from capacity.inventory.quota_digest import store_digest
+from capacity.inventory.workload_summary.store import store_workloads
 from capacity.operations.reports.gpu_metrics import GPU_SAMPLES
 from capacity.operations.services.clusters import ClusterSource
 from capacity.savings.answers.write import store_answers
@@ -40,6 +41,7 @@ def after_snapshot(cluster: Cluster, source: ClusterSource | None = None) -> Non
     steps["Sampling use"] = partial(sample_use, source=source)
     steps["Teams from labels"] = create_label_teams
     steps["Node types for list prices"] = remember_node_types
+    steps["The list of workloads"] = store_workloads
     steps |= {"The daily sums": roll_up, "The sums by node": finish_days, "Retention": expire_old_spans}
     failed = {}
     for name, step in (steps | ANSWER_STEPS).items():
