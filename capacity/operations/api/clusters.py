@@ -10,8 +10,9 @@ from rest_framework.response import Response
 from accounts.permissions import IsAdminOrReadOnly
 from capacity.api.viewsets import BaseViewSet
 from capacity.history.models import Cluster
-from capacity.operations.reports.coverage import cluster_health
+from capacity.operations.reports.health import cluster_health, health_of
 from capacity.operations.services.cluster_actions import change_cluster, rename_cluster
+from capacity.reporting.core import Row
 from capacity.reporting.scope import cluster_names
 
 
@@ -63,8 +64,11 @@ class ClusterSerializer(serializers.Serializer):
     kubeconfig = _text("Its path. Only for administrators.")
     kube_context = _text("Only for administrators.")
 
-    def to_representation(self, cluster: Cluster) -> Any:
-        return super().to_representation(cluster_health(self.context["request"].viewer, cluster))
+    def to_representation(self, cluster: Cluster | Row) -> Any:
+        viewer = self.context["request"].viewer
+        return super().to_representation(
+            cluster_health(viewer, cluster) if isinstance(cluster, Cluster) else cluster
+        )
 
 
 class ClusterViewSet(BaseViewSet):
@@ -78,6 +82,9 @@ class ClusterViewSet(BaseViewSet):
 
     def get_queryset(self) -> Any:
         return Cluster.objects.filter(pk__in=cluster_names(self.request.viewer))
+
+    def paginate_queryset(self, queryset: Any) -> list[Row]:
+        return health_of(self.request.viewer, super().paginate_queryset(queryset) or [])
 
     def retrieve(self, request: Request, name: str) -> Response:
         """One cluster, and how its collection is going."""

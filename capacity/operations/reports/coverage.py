@@ -1,26 +1,18 @@
-"""Reports how completely each period was collected, and each cluster's health."""
-
-from collections import Counter
+"""Reports how completely each period was collected."""
 
 from django.template.loader import render_to_string
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from accounts.viewer import Viewer
-from capacity.accounting.node_cpus import NODE_CPUS
-from capacity.history.models import Cluster, CoveragePeriod
-from capacity.history.read import ClusterView
-from capacity.history.record.coverage import is_snapshot
+from capacity.history.models import CoveragePeriod
 from capacity.history.times import parse_time, to_datetime
-from capacity.operations.reports.clusters import cluster_status, failed_steps
 from capacity.reporting.core import Column, Query, Report, Result, Row
 from capacity.reporting.formatting import count, length
 from capacity.reporting.instant import CLUSTER_COLUMN, chosen_clusters
 from capacity.reporting.layout import Layout, PageColumn
 from capacity.reporting.options import CLUSTER, ORDERING, Option
 from capacity.web.cells import NONE
-
-RECENT_SECONDS = 30 * 86_400
 
 
 def coverage_list(viewer: Viewer, query: Query) -> Result:
@@ -46,34 +38,6 @@ def coverage_list(viewer: Viewer, query: Query) -> Result:
         if each.start < pins[each.cluster_id]
     ]
     return Result(rows, pins=pins)
-
-
-def cluster_health(viewer: Viewer, cluster: Cluster) -> Row:
-    """Returns `cluster_status` with 30 days of coverage and, for unscoped viewers, agents and notices."""
-    since = (cluster.last_snapshot or 0) - RECENT_SECONDS
-    seconds: Counter[str] = Counter()
-    outages = 0
-    for each in cluster.stretches.filter(end__gt=since):
-        seconds[each.coverage] += each.end - max(each.start, since)
-        outages += each.coverage == CoveragePeriod.Coverage.MISSED
-    snapshots = sum(cluster.stretches.values_list("snapshots", flat=True)) + is_snapshot(
-        cluster, cluster.first_snapshot
-    )
-    health = cluster_status(viewer, cluster) | {
-        "snapshots": snapshots,
-        "outages": outages,
-        "missed_seconds": seconds[CoveragePeriod.Coverage.MISSED],
-        "backfilled_seconds": seconds[CoveragePeriod.Coverage.BACKFILLED],
-        "replayed": seconds[CoveragePeriod.Coverage.REPLAYED] / seconds.total() if seconds else None,
-        "expired_before": cluster.expired_before and to_datetime(cluster.expired_before),
-    }
-    if viewer.sees_everything and cluster.last_snapshot is not None:
-        view = ClusterView(cluster)
-        health["nodes"] = view.tally().nodes
-        health["reporting_nodes"] = view.object_spans(NODE_CPUS).count()
-        health["failed_steps"] = failed_steps(cluster)
-        health["notices"] = [notice["message"] for notice in cluster.notices]
-    return health
 
 
 def _length(row: Row) -> SafeString:

@@ -16,7 +16,7 @@ from accounts.models import Token
 from accounts.models.credentials import SENDING_ROLES, TokenRole
 from capacity.history.models import Cluster
 from capacity.history.read import ClusterView
-from capacity.operations.reports.coverage import cluster_health
+from capacity.operations.reports.health import cluster_health
 from capacity.operations.services.clusters import ClusterError
 from capacity.operations.services.pushed_clusters import add_pushed_cluster, create_sender_token
 from capacity.web.forms import post_data, save_form

@@ -13,7 +13,7 @@ from capacity.billing.services.corrections import net_of, propose_corrections
 from capacity.billing.statements.concerns import KINDS
 from capacity.collection.retention import apply_horizon
 from capacity.history.models import PodSpan, TrendPoint
-from capacity.operations.reports.coverage import cluster_health
+from capacity.operations.reports.health import cluster_health
 from capacity.operations.services.backfill import undo_backfill
 from capacity.operations.services.drop_history import drop_history
 from tests.collection.backfill.world import (
