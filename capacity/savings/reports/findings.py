@@ -31,7 +31,7 @@ def finding_list(viewer: Viewer, query: Query) -> Result:
         ]
     rows = [row for _, row in sorted(found, key=itemgetter(0))]
     lags = lag_notices("findings", answers)
-    instant.notices.extend([*lags, *unpriced_notices(rows)])
+    instant.notices[:] = [*lags, *instant.notices, *unpriced_notices(rows)]  # a page folds the later ones
     result = dated_result(instant.result(rows), answers)
     result.for_page = {
         "lags": lags,

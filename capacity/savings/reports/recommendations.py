@@ -34,7 +34,7 @@ def recommendation_list(viewer: Viewer, query: Query, *, may_lag: bool = False) 
     wanted = advice_answer(query["setting"], query["days"], query["workload"])
     answers = answers_for(wanted, chosen_views(instant, query), query, may_lag=may_lag)
     rows = [cast(Row, row) for each in answers for row in each.value.rows]
-    instant.notices.extend(lag_notices("recommendations", answers))
+    instant.notices[:0] = lag_notices("recommendations", answers)
     instant.notices.extend(f"{view.cluster.name}: {why}" for view, (_, why), _ in answers if why)
     if query["workload"] and instant.views and not rows:
         instant.notices.append(
