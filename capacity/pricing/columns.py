@@ -1,9 +1,9 @@
 """Divides the whole cents of lines among their columns, so that the columns add up as well."""
 
 import heapq
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 
 from capacity.pricing.rounding import RANKS, apportion, floor_and_rank
 
@@ -79,27 +79,35 @@ class ColumnRounder:
     def __init__(self, targets: Sequence[int], lines: Iterable[Sequence[int]], cent: int) -> None:
         """`targets` are the cents of the account's columns."""
         self._cent = cent
+        self._places = range(len(targets))
         self._lacking = list(targets)
-        self._to_come: Counter[int] = Counter()
+        self._to_come = [0] * len(targets)
         for columns in lines:
-            for index, amount in enumerate(columns):
-                if amount:
-                    floor, rank = floor_and_rank(amount, cent)
-                    self._lacking[index] -= floor
-                    self._to_come[index] += rank
+            self.expect(columns)
+
+    def expect(self, columns: Sequence[int]) -> None:
+        """Adds one more of the `lines`, before any is divided."""
+        for index in compress(self._places, columns):
+            floor, rank = floor_and_rank(columns[index], self._cent)
+            self._lacking[index] -= floor
+            self._to_come[index] += rank
 
     def divide(self, cents: int, columns: Sequence[int]) -> list[int]:
         """Returns one line's cents by column. Call it exactly once for each line."""
+        lacking, to_come = self._lacking, self._to_come
         result = [0] * len(columns)
         claims = []
-        for index in [index for index, amount in enumerate(columns) if amount] or [0]:
-            result[index], rank = floor_and_rank(columns[index], self._cent)
-            urgency = rank and RANKS * rank * self._lacking[index] // self._to_come[index]
+        for index in list(compress(self._places, columns)) or [0]:
+            floor, rank = floor_and_rank(columns[index], self._cent)
+            result[index] = floor
+            cents -= floor
+            urgency = rank and RANKS * rank * lacking[index] // to_come[index]
             claims.append((not rank, -urgency, index))
-            self._to_come[index] -= rank
-        each, extra = divmod(cents - sum(result), len(claims))
-        for place, (_, _, index) in enumerate(sorted(claims)):
-            more = each + (place < extra)
-            result[index] += more
-            self._lacking[index] -= more
+            to_come[index] -= rank
+        if cents:
+            each, extra = divmod(cents, len(claims))
+            for place, (_, _, index) in enumerate(sorted(claims)):
+                more = each + (place < extra)
+                result[index] += more
+                lacking[index] -= more
         return result

@@ -23,9 +23,9 @@ from capacity.pricing.money import (
     HOUR,
     cent_of,
     from_cents,
+    priced_unit,
     to_cents,
     to_decimal,
-    to_hours,
 )
 from capacity.pricing.sources import BILLED, ESTIMATES, by_preference
 from capacity.pricing.terms import ANY_GPU, EXCLUSIVE_CPU
@@ -33,6 +33,9 @@ from capacity.pricing.terms import ANY_GPU, EXCLUSIVE_CPU
 _COLUMN = {name: index for index, name in enumerate(COMPONENTS)}
 _EXTRA = {name: index for index, name in enumerate(EXTRAS)}
 _HOURS = (CPU, EXCLUSIVE_CPU, MEMORY, ANY_GPU, STORAGE)
+# How many of each of `LineAmounts.seconds` make an hour of what is priced.
+UNIT_SECONDS = tuple(HOUR * (FINE if name == ANY_GPU else priced_unit(name)[0]) for name in _HOURS)
+_NONE = Decimal(0)
 _HOURS_OF_COMPONENT = {"cpu": 0, "surcharge": 1, "memory": 2, "gpu": 3, "storage": 4}
 
 
@@ -54,6 +57,15 @@ class LineAmounts(Struct, frozen=True, array_like=True, gc=False):
             list(map(add, self.seconds, other.seconds)),
             self.sources | other.sources,
             summed_items((self.items, other.items)) if other.items else self.items,
+        )
+
+    def times(self, factor: int) -> "LineAmounts":
+        return LineAmounts(
+            [each and each * factor for each in self.amounts],
+            [each * factor for each in self.extras] if any(self.extras) else self.extras,
+            [each * factor for each in self.seconds],
+            self.sources,
+            self.items and [(item, quantity * factor) for item, quantity in self.items],
         )
 
     @classmethod
@@ -112,7 +124,8 @@ def line_of(heading: LineKey, figures: LineAmounts, cents: list[int], currency: 
         return from_cents(cents, currency) if cents else zero
 
     cpu, exclusive, memory, gpu, storage = (
-        _hours(name, seconds) for name, seconds in zip(_HOURS, figures.seconds, strict=True)
+        to_decimal(seconds, unit) if seconds else _NONE
+        for seconds, unit in zip(figures.seconds, UNIT_SECONDS, strict=True)
     )
     return Line(
         group=heading.group,
@@ -133,16 +146,14 @@ def line_of(heading: LineKey, figures: LineAmounts, cents: list[int], currency: 
         memory_gib_hours=memory,
         gpu_hours=gpu,
         storage_gib_hours=storage,
-        corrects=tuple(sorted({item.part for item, _ in figures.items if item.component == "correction"})),
+        corrects=corrected_months(figures),
         charges=charges_of(dict(figures.items)) if detail else (),
         price_sources=by_preference(figures.sources),
     )
 
 
-def _hours(name: str, seconds: int) -> Decimal:
-    if not seconds:
-        return Decimal(0)
-    return to_decimal(seconds, FINE * HOUR) if name == ANY_GPU else to_hours(name, seconds)
+def corrected_months(figures: LineAmounts) -> tuple[str, ...]:
+    return tuple(sorted({item.part for item, _ in figures.items if item.component == "correction"}))
 
 
 def charges_of(costs: Costs) -> tuple[Charge, ...]:

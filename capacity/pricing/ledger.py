@@ -118,6 +118,10 @@ class Ledger:
     def total(self) -> int:
         return sum(amount_of(costs) for costs in self.costs.values())
 
+    @property
+    def shares_by_node(self) -> bool:
+        return self._sharing.by_node
+
     def adjust(self, amount: int, method: str) -> None:
         """Adds this day's part of the difference from an invoice. Call it once at most."""
         if method == "scale" and (total := self.total):

@@ -49,10 +49,15 @@ def from_cents(cents: int, currency: str) -> Decimal:
 
 def to_decimal(numerator: int, denominator: int = FINE, digits: int = 12) -> Decimal:
     """Returns a quotient to `digits` places, without trailing zeros, whatever the decimal context."""
-    scale = 10**digits
-    whole, rest = divmod((2 * abs(numerator) * scale + denominator) // (2 * denominator), scale)
-    sign = "-" if numerator < 0 and (whole or rest) else ""
-    return Decimal(f"{sign}{whole}.{rest:0{digits}}".rstrip("0"))
+    return Decimal(decimal_text(numerator, denominator, digits))
+
+
+def decimal_text(numerator: int, denominator: int = FINE, digits: int = 12) -> str:
+    """Writes out what `to_decimal` returns, without an exponent."""
+    units = (2 * 10**digits * abs(numerator) // denominator + 1) // 2
+    text = str(units).zfill(digits + 1)
+    text = f"{text[: len(text) - digits]}.{text[len(text) - digits :]}".rstrip("0").removesuffix(".")
+    return f"-{text}" if numerator < 0 and units else text
 
 
 def priced_unit(resource: str) -> tuple[int, str]:
@@ -62,7 +67,3 @@ def priced_unit(resource: str) -> tuple[int, str]:
     if is_bytes(resource):
         return 2**30, "GiB-hours"
     return 1, "GPU-hours" if is_gpu(resource) else "unit-hours"
-
-
-def to_hours(resource: str, unit_seconds: int) -> Decimal:
-    return to_decimal(unit_seconds, priced_unit(resource)[0] * HOUR)

@@ -14,7 +14,7 @@ from accounts.viewer import Viewer
 from capacity.accounting.periods import Period, months
 from capacity.billing.chargeback.cluster_month import ClusterMonthCosts, CostInputs, billable_periods
 from capacity.billing.chargeback.coverage import Coverage, coverages_of
-from capacity.billing.chargeback.grouping import ShownMonth, account_values, lines_of
+from capacity.billing.chargeback.grouping import LineSum, ShownMonth, account_values, sums_of
 from capacity.billing.chargeback.query import ACCOUNT_KEYS, CostQuery, CostQueryError
 from capacity.billing.chargeback.rounded import RoundedAccount, RoundedMonth, round_month
 from capacity.billing.chargeback.stored import StoredCosts
@@ -25,6 +25,7 @@ from capacity.history.backfill.kinds import seconds_rebuilt
 from capacity.history.models import Cluster, FirstSync
 from capacity.history.times import format_time, reporting_zone
 from capacity.pricing.costs import Account, priced_hours, summed_items
+from capacity.pricing.figures import line_of
 from capacity.pricing.ledger import Sharing
 from capacity.pricing.lines import CLUSTER_LINES, COMPONENTS, Line, Unpriced
 from capacity.pricing.money import cent_of, from_cents, to_decimal, to_fine
@@ -110,7 +111,11 @@ class Chargeback:
 
     def lines(self) -> Iterator[Line]:
         """Yields the lines by key and then by time, with cluster lines such as idle last."""
-        return lines_of(self.months, self.query, self.currency)
+        return (line_of(*each, self.currency, detail=self.query.detail) for each in self.sums())
+
+    def sums(self) -> Iterator[LineSum]:
+        """Yields the integers that the lines are made from."""
+        return sums_of(self.months, self.query, self.currency)
 
     def observed(self, cluster: Cluster) -> Period:
         """Returns the time from a cluster's first snapshot to the last instant that is counted."""

@@ -1,7 +1,7 @@
 """Joins pods with the devices that their ResourceClaims hold."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Generic, TypeVar
 
@@ -43,11 +43,16 @@ class ClaimHoldings(Generic[T]):
                 self._reserved[uid].append(span)
         self._pods: dict[str, list[Interval[tuple[str, T]]]] = defaultdict(list)
 
-    def of_pod(self, pod: PodInterval, uid: str, known_as: T) -> Iterator[PodInterval]:
-        """Yields what a pod holds apart from its claims' devices."""
+    def of_pod(self, pod: PodInterval, uid: str, known_as: T) -> Iterable[PodInterval]:
+        """Returns what a pod holds apart from its claims' devices."""
         claims = self._reserved.get(uid, ())
         if claims:
             self._pods[uid].append((pod.start, pod.end, (pod.node, known_as)))
+        if pod.profile.has_claims or pod.profile.dra_resources or self._timeline.devices.serves(pod.node):
+            return self._with_dra(pod, claims)
+        return (pod,)
+
+    def _with_dra(self, pod: PodInterval, claims: Sequence[Interval[ResourceClaim]]) -> Iterator[PodInterval]:
         if pod.profile.has_claims:
             read = Timeline(
                 overlaps((a, b + _READ_LAG, claim) for a, b, claim in claims if not claim.is_extended)

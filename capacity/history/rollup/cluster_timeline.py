@@ -110,13 +110,18 @@ class ClusterTimeline:
                 (start, end, each) for start, end, each in timeline.split(self.start, self.end) if each
             )
 
-    def node_classes(self, node: str, start: int, end: int) -> Iterator[Interval[ClassifiedNode]]:
-        for first, last, classed in self._classes.get(node, _NOTHING).split(start, end):
-            yield first, last, classed or UNKNOWN_NODE
+    def node_classes(self, node: str, start: int, end: int) -> list[Interval[ClassifiedNode]]:
+        timeline = self._classes.get(node, _NOTHING)
+        if classed := timeline.throughout(start, end):
+            return [(start, end, classed)]
+        return [(first, last, each or UNKNOWN_NODE) for first, last, each in timeline.split(start, end)]
 
-    def namespace_labels(self, namespace: str, start: int, end: int) -> Iterator[Interval[LabelledNamespace]]:
-        for first, last, labelled in self._labels.get(namespace, _NOTHING).split(start, end):
-            yield first, last, labelled or LabelledNamespace(namespace, {})
+    def namespace_labels(self, namespace: str, start: int, end: int) -> list[Interval[LabelledNamespace]]:
+        timeline = self._labels.get(namespace, _NOTHING)
+        if labelled := timeline.throughout(start, end):
+            return [(start, end, labelled)]
+        unknown = LabelledNamespace(namespace, {})
+        return [(first, last, each or unknown) for first, last, each in timeline.split(start, end)]
 
     def _load(self, kind: str, of_type: type[ObjectT], since: int) -> list[Interval[ObjectT]]:
         decoder = msgspec.json.Decoder(of_type)

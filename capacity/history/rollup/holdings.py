@@ -50,7 +50,8 @@ def pod_holdings(
         for holding, row in chunk:
             uid, workload, name, claims, label_set = row[len(_FIGURES) - 1 :]
             pod = PodIdentity(workload, name, uid, decode_claims(claims), labels.get(label_set, {}))
-            yield from ((each, pod) for each in devices.of_pod(holding, uid, pod))
+            for each in devices.of_pod(holding, uid, pod):
+                yield each, pod
     yield from devices.of_claims(namespaces)
 
 
@@ -63,14 +64,12 @@ def _chunks(
     if namespaces is not None:
         spans = spans.filter(namespace__in=namespaces)
     rows = spans.values_list(*fields).iterator(_CHUNK)
-    profiles = Profiles()
+    profiles, since, until = Profiles(), timeline.start, timeline.end
     while chunk := list(islice(rows, _CHUNK)):
         result = []
         for row, profile in zip(chunk, profiles.of([row[:3] for row in chunk]), strict=True):
-            start, end = (
-                max(row[3], timeline.start),
-                timeline.end if row[4] is None else min(row[4], timeline.end),
-            )
+            start = row[3] if row[3] > since else since
+            end = until if row[4] is None or row[4] > until else row[4]
             if start < end:
                 result.append((PodInterval(profile, start, end, row[5], row[6]), row))
         yield result

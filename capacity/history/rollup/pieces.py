@@ -52,8 +52,9 @@ def pieces(
             place = AllocationKey(namespace, labelled.labels, node, pod, unused)
             for first, last, classed in timeline.node_classes(node, start, end):
                 yield PodPiece(place, classed, profile, first, last - first)
-            for name in set(pod.claims if pod and not profile.is_of_claims else ()):
-                mounts[namespace, name].append((start, end, place))
+            if pod and pod.claims and not profile.is_of_claims:
+                for name in set(pod.claims):
+                    mounts[namespace, name].append((start, end, place))
     for since, until, claim in timeline.claims():
         if namespaces is None or claim.namespace in namespaces:
             for start, end, labelled in timeline.namespace_labels(claim.namespace, since, until):

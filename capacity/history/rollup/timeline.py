@@ -25,6 +25,14 @@ class Timeline(Generic[T]):
         """Returns a copy in which each version lasts `seconds` longer, or until the next one starts."""
         return Timeline((start, end + seconds, value) for start, end, value in self.versions)
 
+    def throughout(self, start: int, end: int) -> T | None:
+        """Returns the last version if it covers all of a period. That is usual, and quick to tell."""
+        if self.versions:
+            first, last, value = self.versions[-1]
+            if first <= start < end <= last:
+                return value
+        return None
+
     def split(self, start: int, end: int) -> Iterator[Interval[T | None]]:
         """Splits a period wherever the version changes. The value is None where there is no version."""
         for first, last, value in self.versions:

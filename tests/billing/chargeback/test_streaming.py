@@ -45,7 +45,8 @@ def test_an_export_by_pod_has_every_row_and_level_memory():
 def test_lines_that_went_through_a_file_equal_those_that_did_not(monkeypatch):
     world = cluster_of(300)
     in_memory = list(world.costs(terms(), group_by=("pod",)).lines())
-    monkeypatch.setattr(external_sort, "IN_MEMORY", 2)  # more runs than one merge takes
+    monkeypatch.setattr(external_sort, "IN_MEMORY", 2)
+    monkeypatch.setattr(external_sort, "MOST_RUNS", 8)
     monkeypatch.setattr(calculation, "MOST_ACCOUNT_DAYS", 0)
     assert list(world.costs(terms(), group_by=("pod",)).lines()) == in_memory
     assert len(in_memory) == 301
