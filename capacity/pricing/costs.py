@@ -88,7 +88,7 @@ def add_items(costs: Costs, items: Iterable[tuple[Item, int]]) -> None:
         costs[item] = costs.get(item, 0) + quantity
 
 
-def summed_items(parts: Iterable[Quantities]) -> Quantities:
+def summed_items(parts: Iterable[Iterable[tuple[Item, int]]]) -> Quantities:
     costs: Costs = {}
     for items in filter(None, parts):
         add_items(costs, items)

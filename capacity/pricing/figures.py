@@ -30,6 +30,8 @@ from capacity.pricing.money import (
 from capacity.pricing.sources import BILLED, ESTIMATES, by_preference
 from capacity.pricing.terms import ANY_GPU, EXCLUSIVE_CPU
 
+Numbers = tuple[int, ...]
+
 _COLUMN = {name: index for index, name in enumerate(COMPONENTS)}
 _EXTRA = {name: index for index, name in enumerate(EXTRAS)}
 _HOURS = (CPU, EXCLUSIVE_CPU, MEMORY, ANY_GPU, STORAGE)
@@ -40,11 +42,13 @@ _HOURS_OF_COMPONENT = {"cpu": 0, "surcharge": 1, "memory": 2, "gpu": 3, "storage
 
 
 class LineAmounts(Struct, frozen=True, array_like=True, gc=False):
-    amounts: list[int]  # fine amounts, in the order of `COMPONENTS`
-    extras: list[int]  # fine amounts, in the order of `EXTRAS`
-    seconds: list[int]  # unit-seconds, in the order of `_HOURS`; for GPUs, card-seconds times `FINE`
+    """It holds tuples because a report by pod makes millions, and the garbage collector skips those."""
+
+    amounts: Numbers  # fine amounts, in the order of `COMPONENTS`
+    extras: Numbers  # fine amounts, in the order of `EXTRAS`
+    seconds: Numbers  # unit-seconds, in the order of `_HOURS`; for GPUs, card-seconds times `FINE`
     sources: frozenset[str]  # of the prices
-    items: Quantities  # all of them if detail was asked for, else only corrections
+    items: tuple[tuple[Item, int], ...]  # all of them if detail was asked for, else only corrections
 
     @property
     def estimated(self) -> bool:
@@ -52,20 +56,20 @@ class LineAmounts(Struct, frozen=True, array_like=True, gc=False):
 
     def plus(self, other: "LineAmounts") -> "LineAmounts":
         return LineAmounts(
-            list(map(add, self.amounts, other.amounts)),
-            list(map(add, self.extras, other.extras)),
-            list(map(add, self.seconds, other.seconds)),
-            self.sources | other.sources,
-            summed_items((self.items, other.items)) if other.items else self.items,
+            tuple(map(add, self.amounts, other.amounts)),
+            tuple(map(add, self.extras, other.extras)),
+            tuple(map(add, self.seconds, other.seconds)),
+            self.sources if other.sources <= self.sources else self.sources | other.sources,
+            tuple(summed_items((self.items, other.items))) if other.items else self.items,
         )
 
     def times(self, factor: int) -> "LineAmounts":
         return LineAmounts(
-            [each and each * factor for each in self.amounts],
-            [each * factor for each in self.extras] if any(self.extras) else self.extras,
-            [each * factor for each in self.seconds],
+            tuple([each and each * factor for each in self.amounts]),
+            tuple([each * factor for each in self.extras]) if any(self.extras) else self.extras,
+            tuple([each * factor for each in self.seconds]),
             self.sources,
-            self.items and [(item, quantity * factor) for item, quantity in self.items],
+            self.items and tuple((item, quantity * factor) for item, quantity in self.items),
         )
 
     @classmethod
@@ -75,12 +79,12 @@ class LineAmounts(Struct, frozen=True, array_like=True, gc=False):
             column_sums([each.extras for each in parts]),
             column_sums([each.seconds for each in parts]),
             frozenset().union(*[each.sources for each in parts]),
-            summed_items([each.items for each in parts]),
+            tuple(summed_items([each.items for each in parts])),
         )
 
 
-def column_sums(rows: Iterable[Sequence[int]]) -> list[int]:
-    return list(map(sum, zip(*rows, strict=True)))
+def column_sums(rows: Iterable[Sequence[int]]) -> Numbers:
+    return tuple(map(sum, zip(*rows, strict=True)))
 
 
 def amounts_of(costs: Costs) -> list[int]:
@@ -106,7 +110,7 @@ def figures_of(costs: Costs, *, detail: bool = False) -> LineAmounts:
             extras[_EXTRA[item.part]] += amount
         if detail or item.component == "correction":
             items.append((item, quantity))
-    return LineAmounts(amounts, extras, seconds, frozenset(sources), items)
+    return LineAmounts(tuple(amounts), tuple(extras), tuple(seconds), frozenset(sources), tuple(items))
 
 
 class LineKey(Struct, frozen=True, gc=False):
@@ -117,7 +121,7 @@ class LineKey(Struct, frozen=True, gc=False):
     end: int
 
 
-def line_of(heading: LineKey, figures: LineAmounts, cents: list[int], currency: str, *, detail: bool) -> Line:
+def line_of(heading: LineKey, figures: LineAmounts, cents: Numbers, currency: str, *, detail: bool) -> Line:
     cent, zero = cent_of(currency), from_cents(0, currency)
 
     def money(cents: int) -> Decimal:

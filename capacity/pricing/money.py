@@ -17,6 +17,7 @@ FINE = 10**48
 SLACK = FINE // 10**18
 HOUR = 3600
 
+_POWERS_OF_TEN = [10**digits for digits in range(49)]
 _WITHOUT_CENTS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"
 _WITH_THOUSANDTHS = "BHD IQD JOD KWD LYD OMR TND"
 _MINOR_DIGITS = dict.fromkeys(_WITHOUT_CENTS.split(), 0) | dict.fromkeys(_WITH_THOUSANDTHS.split(), 3)
@@ -54,9 +55,10 @@ def to_decimal(numerator: int, denominator: int = FINE, digits: int = 12) -> Dec
 
 def decimal_text(numerator: int, denominator: int = FINE, digits: int = 12) -> str:
     """Writes out what `to_decimal` returns, without an exponent."""
-    units = (2 * 10**digits * abs(numerator) // denominator + 1) // 2
-    text = str(units).zfill(digits + 1)
-    text = f"{text[: len(text) - digits]}.{text[len(text) - digits :]}".rstrip("0").removesuffix(".")
+    scale = _POWERS_OF_TEN[digits]
+    units = (2 * scale * abs(numerator) // denominator + 1) >> 1
+    whole, rest = divmod(units, scale)
+    text = f"{whole}.{str(scale + rest)[1:].rstrip('0')}" if rest else str(whole)
     return f"-{text}" if numerator < 0 and units else text
 
 

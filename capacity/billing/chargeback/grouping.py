@@ -16,7 +16,7 @@ from capacity.billing.chargeback.rounded import RoundedAccount
 from capacity.history.times import reporting_zone
 from capacity.pricing.columns import ColumnRounder
 from capacity.pricing.costs import Account
-from capacity.pricing.figures import LineAmounts, LineKey, column_sums
+from capacity.pricing.figures import LineAmounts, LineKey, Numbers, column_sums
 from capacity.pricing.lines import CLUSTER_LINES, UNALLOCATED
 from capacity.pricing.money import cent_of
 from capacity.pricing.rounding import round_tree
@@ -30,12 +30,12 @@ class ShownMonth(NamedTuple):
     costs: Callable[[], ClusterMonthCosts]  # works them out again if they were not kept
 
 
-LineSum = tuple[LineKey, LineAmounts, list[int]]  # what `line_of` takes
-_Row = tuple[LineAmounts, list[int], str | None]  # with the cents, and the cluster if there is only one
+LineSum = tuple[LineKey, LineAmounts, Numbers]  # what `line_of` takes
+_Row = tuple[LineAmounts, Numbers, str | None]  # with the cents, and the cluster if there is only one
 
 
 def _plus(one: _Row, other: _Row) -> _Row:
-    return one[0].plus(other[0]), list(map(add, one[1], other[1])), one[2] if one[2] == other[2] else None
+    return one[0].plus(other[0]), tuple(map(add, one[1], other[1])), one[2] if one[2] == other[2] else None
 
 
 def account_values(cluster: str, account: Account) -> dict[str, str]:
@@ -110,7 +110,7 @@ def _rows(months: Sequence[ShownMonth], query: CostQuery, cent: int) -> Iterator
                 key_of, columns = _line_keys(query, inputs, entry.account), rounders[current]
             by_column = columns.divide(cents, figures.amounts)
             if key := key_of(path):
-                yield key, (figures, by_column, inputs.cluster.name)
+                yield key, (figures, tuple(by_column), inputs.cluster.name)
 
 
 def _line_keys(query: CostQuery, inputs: CostInputs, account: Account) -> Callable[[Key], Key | None]:

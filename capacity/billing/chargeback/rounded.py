@@ -9,7 +9,7 @@ from msgspec import Struct
 from capacity.billing.chargeback.cluster_month import ClusterMonthCosts
 from capacity.pricing.columns import ColumnRounder, round_table
 from capacity.pricing.costs import Account, Costs, Quantities, add_all, summed_items
-from capacity.pricing.figures import LineAmounts, amounts_of, column_sums, figures_of
+from capacity.pricing.figures import LineAmounts, Numbers, amounts_of, column_sums, figures_of
 from capacity.pricing.lines import CLUSTER_LINES, COMPONENTS
 from capacity.pricing.money import to_cents
 from capacity.pricing.rounding import apportion, round_tree
@@ -37,7 +37,7 @@ class DailyCents(Struct, array_like=True, gc=False):
 
 class RoundedAccount(Struct, array_like=True, gc=False):
     account: Account
-    cents: list[int]  # by component
+    cents: Numbers  # by component
     figures: LineAmounts
     unpriced: Quantities
     daily: DailyCents  # empty unless it was asked for
@@ -81,7 +81,7 @@ def round_month(monthly: ClusterMonthCosts, *, detail: bool, daily: bool) -> Rou
     accounts = [
         RoundedAccount(
             account,
-            cents,
+            tuple(cents),
             each,
             [(item, quantity) for item, quantity in costs[account].items() if item.price is None],
             _divide(cents, _amounts_by_day(monthly, account), cent) if daily else DailyCents(),
@@ -91,8 +91,10 @@ def round_month(monthly: ClusterMonthCosts, *, detail: bool, daily: bool) -> Rou
     return RoundedMonth(accounts, monthly.reader.other_zones)
 
 
-def _amounts_by_day(monthly: ClusterMonthCosts, account: Account) -> dict[int, list[int]]:
-    amounts = {1: amounts_of(monthly.opening[account])} if account in monthly.opening else {}
+def _amounts_by_day(monthly: ClusterMonthCosts, account: Account) -> dict[int, Sequence[int]]:
+    amounts: dict[int, Sequence[int]] = (
+        {1: amounts_of(monthly.opening[account])} if account in monthly.opening else {}
+    )
     for each in monthly.days:
         if account in each.costs:
             own, day = amounts_of(each.costs[account]), each.day.day
@@ -100,7 +102,7 @@ def _amounts_by_day(monthly: ClusterMonthCosts, account: Account) -> dict[int, l
     return amounts
 
 
-def _divide(cents: Sequence[int], amounts: Mapping[int, list[int]], cent: int) -> DailyCents:
+def _divide(cents: Sequence[int], amounts: Mapping[int, Sequence[int]], cent: int) -> DailyCents:
     """Divides an account's cents among its days, exactly as a report by day does."""
     totals = list(map(sum, amounts.values()))
     columns = ColumnRounder(cents, amounts.values(), cent)

@@ -1,7 +1,7 @@
 """A table as CSV that Excel opens with a double click."""
 
 import codecs
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
 from itertools import chain
@@ -14,16 +14,10 @@ DIALECTS = {"comma": (",", "."), "semicolon": (";", ",")}
 
 
 def delimited(table: ExportTable, dialect: str) -> Iterator[bytes]:
-    mark = DIALECTS[dialect][1]
-    return delimited_texts(
-        table.header, ([cell_text(cell, mark) for cell in row] for row in table.rows), dialect
-    )
-
-
-def delimited_texts(header: Sequence[str], rows: Iterable[Sequence[str]], dialect: str) -> Iterator[bytes]:
-    """Takes rows whose cells are their `cell_text` already."""
+    separator, mark = DIALECTS[dialect]
     yield codecs.BOM_UTF8  # without it Excel reads UTF-8 as the Windows code page
-    yield from csv_chunks(chain([list(map(as_text, header))], rows), delimiter=DIALECTS[dialect][0])
+    rows = ([cell_text(cell, mark) for cell in row] for row in chain([table.header], table.rows))
+    yield from csv_chunks(rows, delimiter=separator)
 
 
 def cell_text(cell: Cell, mark: str) -> str:

@@ -7,9 +7,9 @@ from typing import cast
 from capacity.billing.chargeback.calculation import Chargeback
 from capacity.billing.chargeback.cost_rows import CostRows
 from capacity.billing.chargeback.query import ACCOUNT_KEYS
-from capacity.billing.exports.delimited import DIALECTS, delimited, delimited_texts
+from capacity.billing.exports.delimited import DIALECTS, delimited
 from capacity.billing.exports.focus import FocusContext, focus
-from capacity.billing.exports.line_texts import line_texts
+from capacity.billing.exports.lines_csv import lines_csv
 from capacity.billing.exports.tables import Cell, ExportTable, about_table, charges_table, lines_table
 from capacity.billing.exports.workbook import workbook
 from capacity.billing.models import Book
@@ -45,7 +45,7 @@ def _write_csv(report: Report, query: Query, result: Result) -> Iterator[bytes]:
     table, dialect = _lines(report, result), query[DIALECT.name]
     if query[SEARCH.name] or query[ORDERING.name]:
         return delimited(table, dialect)
-    return delimited_texts(table.header, line_texts(_costs(query, result), DIALECTS[dialect][1]), dialect)
+    return lines_csv(_costs(query, result), table.header, dialect)
 
 
 def _write_charges(report: Report, query: Query, result: Result) -> Iterator[bytes]:

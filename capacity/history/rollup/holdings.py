@@ -49,7 +49,9 @@ def pod_holdings(
             labels = dict(wanted.values_list("id", "labels"))
         for holding, row in chunk:
             uid, workload, name, claims, label_set = row[len(_FIGURES) - 1 :]
-            pod = PodIdentity(workload, name, uid, decode_claims(claims), labels.get(label_set, {}))
+            pod = PodIdentity(
+                workload, name, uid, decode_claims(claims) if claims else (), labels.get(label_set, {})
+            )
             for each in devices.of_pod(holding, uid, pod):
                 yield each, pod
     yield from devices.of_claims(namespaces)
