@@ -4,6 +4,7 @@ import random
 import statistics
 import time
 import uuid
+from decimal import Decimal
 from typing import Any
 
 from django.db import connection, transaction
@@ -14,11 +15,13 @@ from accounts.viewer import OPERATOR
 from benchmarks.fleet import KINDS, Fleet
 from capacity.accounting.pods import Pod
 from capacity.accounting.snapshot import DeletedObject, Listing, Snapshot
+from capacity.billing.models import Rate
+from capacity.billing.services.priced_months import store_priced_months
 from capacity.collection.usage.fill import fill_usage
 from capacity.history.database import analyze_after_commit, batches, insert_rows
 from capacity.history.models import Cluster, PodSpan
 from capacity.history.record import record_snapshot
-from capacity.history.rollup.update import roll_up
+from capacity.history.rollup.update import finish_days, roll_up
 from capacity.history.times import parse_time
 from capacity.history.usage.models import UsageDay, WorkloadDay, unpack_containers
 from capacity.history.usage.write import KEPT_DAYS, SUMMED_DAYS
@@ -91,6 +94,15 @@ def month(lifetimes: int) -> None:
             insert_rows(PodSpan, columns, rows)
         analyze_after_commit(PodSpan)
     roll_up(cluster)
+
+
+def price() -> None:
+    """Does what the collector does after a snapshot, at rates."""
+    for resource, price in (("cpu", "0.04"), ("memory", "0.005")):
+        Rate.objects.create(resource=resource, price=Decimal(price), per="hour")
+    cluster = Cluster.objects.get()
+    finish_days(cluster, before=END)
+    store_priced_months()
 
 
 def by_namespace() -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from operator import add
 
 from msgspec import Struct
@@ -141,9 +142,12 @@ def line_of(heading: LineKey, figures: LineAmounts, cents: Numbers, currency: st
         estimated=figures.estimated,
         total=money(sum(cents)),
         unrounded_total=to_decimal(sum(figures.amounts)),
-        costs=dict(zip(COMPONENTS, map(money, cents), strict=True)),
+        costs=dict(
+            zip(COMPONENTS, [from_cents(each, currency) if each else zero for each in cents], strict=True)
+        ),
         extras={
-            name: money(to_cents(amount, cent)) for name, amount in zip(EXTRAS, figures.extras, strict=True)
+            name: money(to_cents(amount, cent)) if amount else zero
+            for name, amount in zip(EXTRAS, figures.extras, strict=True)
         },
         cpu_core_hours=cpu,
         exclusive_cpu_core_hours=exclusive,
@@ -182,9 +186,16 @@ def _charge(item: Item, quantity: int) -> Charge:
     origin = item.estimated, item.source, item.resource_id
     if not item.is_metered:
         return Charge(item.component, item.resource, item.part, amount, None, "", None, *origin)
+    numerator, denominator, unit, price = _hourly(item)
+    hours = to_decimal(quantity * numerator, denominator)
+    return Charge(item.component, item.resource, item.part, amount, hours, unit, price, *origin)
+
+
+@lru_cache(4000)
+def _hourly(item: Item) -> tuple[int, int, str, Decimal | None]:
+    """Returns the fraction of `priced_hours`, their name, and the price of one."""
     each, unit = priced_hours(item)
     price = (
         None if item.price is None else to_decimal(item.price * each.denominator, FINE * each.numerator, 15)
     )
-    hours = to_decimal(quantity * each.numerator, each.denominator)
-    return Charge(item.component, item.resource, item.part, amount, hours, unit, price, *origin)
+    return each.numerator, each.denominator, unit, price

@@ -17,7 +17,7 @@ from capacity.accounting.consumption import (
 from capacity.accounting.devices import DeviceUnit
 from capacity.accounting.resources import CPU, STORAGE
 from capacity.pricing.billed import BilledCosts
-from capacity.pricing.costs import NODE_COMPONENTS, Costs, Item, add, node_component, with_device
+from capacity.pricing.costs import NODE_COMPONENTS, Costs, Item, node_component, with_device
 from capacity.pricing.money import FINE
 from capacity.pricing.price_list import PriceList
 from capacity.pricing.sources import by_preference, weakest_estimate
@@ -36,10 +36,12 @@ class NodePrices:
         costs: Costs = {}
         for part, amounts in meters.items():
             for resource, quantity in amounts.items():
-                if (part, resource) not in self._items:
-                    self._items[part, resource] = self._item(part, resource)
-                if item := self._items[part, resource]:
-                    add(costs, item, quantity * times)
+                try:
+                    item = self._items[part, resource]
+                except KeyError:
+                    item = self._items[part, resource] = self._item(part, resource)
+                if item and (held := quantity * times):
+                    costs[item] = costs.get(item, 0) + held
         return costs
 
     def surcharge(self, cpu: Item) -> Item | None:

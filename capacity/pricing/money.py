@@ -30,7 +30,7 @@ def minor_digits(currency: str) -> int:
 
 def cent_of(currency: str) -> int:
     """Returns one cent as a fine amount."""
-    return FINE // int(10 ** minor_digits(currency))
+    return _POWERS_OF_TEN[48 - minor_digits(currency)]
 
 
 def to_fine(amount: Decimal | Fraction) -> int:

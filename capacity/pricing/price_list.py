@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from capacity.accounting.consumption import NodeClass
@@ -24,6 +24,7 @@ from capacity.pricing.terms import (
     HOURS_PER_MONTH,
     NODE_NAME,
     NodePrice,
+    Per,
     Rate,
     Terms,
 )
@@ -37,6 +38,7 @@ DEFAULT_RATES = (
 )
 _DEFAULT_PRICES = {rate.resource: rate.price for rate in DEFAULT_RATES}
 ANY_NODE = NodeClass()
+_WHOLE = Fraction(1)
 
 
 class _Offer(NamedTuple):
@@ -60,7 +62,7 @@ class PriceList:
         # The defaults are dollars, and would be a wrong figure under any other currency's name.
         self.is_estimate = not rates and not self._node_prices and terms.currency == DEFAULT_CURRENCY
         self._offers = [
-            _Offer(rate, to_fine(_per_second(rate) / priced_unit(rate.resource)[0]))
+            _Offer(rate, _unit_price(rate.price, rate.per, rate.resource))
             for rate in sorted(DEFAULT_RATES if self.is_estimate else rates, key=precedence, reverse=True)
         ]
 
@@ -159,7 +161,7 @@ class PriceList:
 def priced_names(resource: str, unit: DeviceUnit | None) -> dict[str, Fraction]:
     """Returns the names that can price a resource, best first, and how much of each one unit is."""
     if unit is None:
-        return {resource: Fraction(1)}
+        return {resource: _WHOLE}
     # The name of a card always means the whole card, also where the node advertises slices under it.
     return {unit.resource: unit.units} | dict.fromkeys((unit.card, ANY_GPU) if unit.card else (), unit.cards)
 
@@ -173,7 +175,18 @@ def _selects(labels: Mapping[str, str], node: NodeClass) -> bool:
 
 
 def _per_second(priced: Rate | NodePrice) -> Fraction:
-    return Fraction(priced.price) / (HOUR * (HOURS_PER_MONTH if priced.per == "month" else 1))
+    return _divided(priced.price, priced.per)
+
+
+# Every cluster and day has a price list of its own, and fractions are slow.
+@lru_cache(4000)
+def _divided(price: Decimal, per: Per) -> Fraction:
+    return Fraction(price) / (HOUR * (HOURS_PER_MONTH if per == "month" else 1))
+
+
+@lru_cache(4000)
+def _unit_price(price: Decimal, per: Per, resource: str) -> int:
+    return to_fine(_divided(price, per) / priced_unit(resource)[0])
 
 
 def weights_of(whole: NodePrice, node: NodeClass, devices: NodeDevices) -> dict[str, Fraction]:

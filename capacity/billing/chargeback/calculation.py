@@ -12,7 +12,7 @@ from typing import Any
 
 from accounts.viewer import Viewer
 from capacity.accounting.periods import Period, months
-from capacity.billing.chargeback.cluster_month import ClusterMonthCosts, CostInputs, billable_periods
+from capacity.billing.chargeback.cluster_month import ClusterMonthCosts, CostInputs, Steps, billable_periods
 from capacity.billing.chargeback.coverage import Coverage, coverages_of
 from capacity.billing.chargeback.grouping import LineSum, ShownMonth, account_values, sums_of
 from capacity.billing.chargeback.query import ACCOUNT_KEYS, CostQuery, CostQueryError
@@ -77,6 +77,7 @@ class Chargeback:
         clusters: list[Cluster],
         until: Mapping[int, int] | None = None,
         bills: Bills | None = None,
+        steps: Steps | None = None,
     ) -> None:
         self.query = query
         self.currency = terms.currency
@@ -94,7 +95,7 @@ class Chargeback:
         self._account_days = 0
         self._other_zones: dict[str, set[str]] = defaultdict(set)
         self._stored = StoredCosts(self.bills)
-        wanted = self._wanted()
+        wanted = self._wanted(steps)
         by_payer = not query.needs_namespaces and all(viewer.sees_cluster(each.pk) for each in clusters)
         is_stored = query.is_by_account and not query.detail
         stored = self._stored.months(wanted, by_payer=by_payer) if is_stored else {}
@@ -230,13 +231,13 @@ class Chargeback:
     def _accounts(self) -> Iterator[RoundedAccount]:
         return chain.from_iterable(month.accounts for month in self.months)
 
-    def _wanted(self) -> list[CostInputs]:
+    def _wanted(self, steps: Steps | None) -> list[CostInputs]:
         query, terms = self.query, self.terms
         sharing = Sharing(query.idle == "share", query.idle == "share" and query.idle_by_node)
         billable = billable_periods(self.clusters, self._until, terms)
         months_of = cache(lambda period: list(months(period.start, period.end, reporting_zone())))
         return [
-            CostInputs(cluster, self.observed(cluster), month, period, terms, sharing, self.bills)
+            CostInputs(cluster, self.observed(cluster), month, period, terms, sharing, self.bills, steps)
             for cluster in self.clusters
             for month, period in months_of(billable[cluster.pk].within(query.start, query.end))
         ]

@@ -1,7 +1,7 @@
 """One cluster's costs in a calendar month, or in part of one, before they are rounded."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
@@ -30,6 +30,15 @@ class DayCosts(NamedTuple):
     ledger: Ledger | None  # None if the costs were stored
 
 
+class Steps:
+    """What the chargebacks of consecutive periods share, when they have the same terms and sharing."""
+
+    def __init__(self, edges: Sequence[int]) -> None:
+        self.edges = edges
+        self.readers: dict[int, tuple[date, ConsumptionReader]] = {}  # of each cluster's latest month
+        self.month_totals: dict[tuple[int, date], int] = {}  # before the invoice, by cluster id and month
+
+
 @dataclass(frozen=True, eq=False)
 class CostInputs:
     """The inputs of a `ClusterMonthCosts`. History does not change, so equal inputs give equal costs."""
@@ -41,6 +50,7 @@ class CostInputs:
     terms: Terms
     sharing: Sharing
     bills: Bills
+    steps: Steps | None = None
 
     @property
     def invoice(self) -> Invoice | None:
@@ -78,11 +88,9 @@ class ClusterMonthCosts:
         self._stored_days = stored_days or {}
         self.cent = cent_of(terms.currency)
         invoice = inputs.invoice
-        self.reader = ConsumptionReader(
-            cluster,
-            inputs.observed,
-            self._whole if invoice else period,
-            with_levels=any(budget.cluster in ("", cluster.name) for budget in terms.budgets),
+        self._steps = inputs.steps or Steps(period)
+        self.reader = self._reader(
+            self._whole if invoice else self._whole.within(self._steps.edges[0], self._steps.edges[-1])
         )
         self.billed = BilledReader(inputs.bills, cluster, self.reader, by_node=inputs.sharing.by_node)
         self.days = self._days(period, {})
@@ -92,6 +100,16 @@ class ClusterMonthCosts:
             self._match(invoice)
         if period.start == self._whole.start:
             self._add_corrections()
+
+    def _reader(self, period: Period) -> ConsumptionReader:
+        cluster, readers = self.cluster, self._steps.readers
+        if cluster.pk not in readers or readers[cluster.pk][0] != self.month:
+            with_levels = any(budget.cluster in ("", cluster.name) for budget in self._terms.budgets)
+            reader = ConsumptionReader(
+                cluster, self._observed, period, with_levels=with_levels, steps=self._steps.edges
+            )
+            readers[cluster.pk] = self.month, reader
+        return readers[cluster.pk][1]
 
     def _days(self, period: Period, known: dict[Period, DayCosts]) -> list[DayCosts]:
         cluster, terms = self.cluster, self._terms
@@ -112,8 +130,11 @@ class ClusterMonthCosts:
 
     def _match(self, invoice: Invoice) -> None:
         """Spreads the difference from the invoice over the month, in proportion to what each day cost."""
-        month = self._days(self._whole, {day.part: day for day in self.days})
-        total = sum(day.ledger.total for day in month if day.ledger)
+        totals, key = self._steps.month_totals, (self.cluster.pk, self.month)
+        if key not in totals:
+            month = self._days(self._whole, {day.part: day for day in self.days})
+            totals[key] = sum(day.ledger.total for day in month if day.ledger)
+        total = totals[key]
         difference = to_fine(invoice.amount) - total
         if abs(difference) <= SLACK:
             return

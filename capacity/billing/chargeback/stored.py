@@ -21,6 +21,7 @@ from capacity.pricing.costs import Account, Costs, Item
 # Raise this when a change to pricing, or to the stored types, outdates what is stored. So does any release.
 REVISION = 1
 _RELEASE = version("ullage")
+_SHORTEST_DAY = 22 * 3600
 
 _MONTH = msgspec.json.Decoder(RoundedMonth)
 # The day's distinct items, and each account with the places of its items among them and their quantities.
@@ -65,7 +66,12 @@ class StoredCosts:
     def costs(self, inputs: CostInputs) -> ClusterMonthCosts:
         """Prices only the days that are not stored. The result cannot be divided among pods."""
         seen = inputs.period.within(*inputs.observed)
-        if inputs.invoice or inputs.sharing.by_node or not seen.seconds:
+        if (
+            inputs.invoice
+            or inputs.sharing.by_node
+            or not seen.seconds
+            or inputs.period.seconds < _SHORTEST_DAY
+        ):
             return ClusterMonthCosts(inputs)
         rows = PricedDay.objects.filter(
             cluster=inputs.cluster,

@@ -1,8 +1,10 @@
 """Turns spans into resource-seconds, for any period that ends no later than the last snapshot."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 from msgspec.structs import astuple
 
@@ -30,13 +32,22 @@ from capacity.history.rollup.cluster_timeline import (
 from capacity.history.rollup.holdings import holdings
 from capacity.history.rollup.timeline import Histograms, Interval, Levels, Timeline, exceeded, unused
 
+T = TypeVar("T")
 Ceilings = dict[str, Units]  # by `requests` or `limits`
 
 
 def measure(
     cluster: Cluster, start: int, end: int, *, by_node: bool = False, label_keys: Collection[str] = ()
 ) -> Consumption:
-    return _Meter(ClusterTimeline(cluster, start, end, by_node=by_node, label_keys=label_keys)).run()
+    return measure_each(cluster, (start, end), by_node=by_node, label_keys=label_keys)[0]
+
+
+def measure_each(
+    cluster: Cluster, edges: Sequence[int], *, by_node: bool = False, label_keys: Collection[str] = ()
+) -> list[Consumption]:
+    """Measures the period from each of these times to the next, and reads the spans only once."""
+    timeline = ClusterTimeline(cluster, edges[0], edges[-1], by_node=by_node, label_keys=label_keys)
+    return _Meter(timeline, edges).run()
 
 
 def node_intervals(
@@ -64,13 +75,13 @@ def unheld_meters(node: Node | None, node_class: NodeClass, held: Histograms, se
 
 
 class _Meter:
-    def __init__(self, timeline: ClusterTimeline) -> None:
-        self._timeline = timeline
-        self._used = Consumption(omitted_labels=timeline.omitted_labels)
+    def __init__(self, timeline: ClusterTimeline, edges: Sequence[int]) -> None:
+        self._timeline, self._edges = timeline, edges
+        self._used = [Consumption(omitted_labels=set(timeline.omitted_labels)) for _ in edges[1:]]
         self._on_node: dict[str, Levels] = defaultdict(Levels)
         self._in_namespace: dict[str, Levels] = defaultdict(Levels)
 
-    def run(self) -> Consumption:
+    def run(self) -> list[Consumption]:
         timeline = self._timeline
         self._add_pods()
         for node in {*timeline.nodes, *self._on_node}:
@@ -79,41 +90,72 @@ class _Meter:
         for namespace in {*timeline.namespaces, *self._in_namespace, *quotas}:
             self._add_namespace(namespace, quotas.get(namespace, []))
         for start, end, claim in timeline.claims():
-            for first, last, labelled in timeline.namespace_labels(claim.namespace, start, end):
-                storage = self._tenant(claim.namespace, labelled).storage
+            for first, last, (place, labelled) in self._cut(
+                timeline.namespace_labels(claim.namespace, start, end)
+            ):
+                storage = self._tenant(place, claim.namespace, labelled).storage
                 add_into(storage, {claim.storage_class: claim_size(claim)}, last - first)
         return self._used
 
+    def _cut(self, intervals: Iterable[Interval[T]]) -> Iterator[Interval[tuple[int, T]]]:
+        """Cuts the intervals at the edges, and gives each piece the place of its period."""
+        for start, end, value in intervals:
+            place = bisect_right(self._edges, start) - 1
+            while start < end:
+                last = min(end, self._edges[place + 1])
+                yield start, last, (place, value)
+                start, place = last, place + 1
+
     def _add_pods(self) -> None:
         timeline = self._timeline
-        seconds: dict[tuple[str, str, PodResources], int] = defaultdict(int)
+        tenants: dict[str, tuple[str, LabelledNamespace]] = {}
+        classes: dict[str, ClassifiedNode] = {}
+        lasting: Counter[tuple[str, str, PodResources]] = Counter()  # the pods that are there throughout
+        seconds: dict[tuple[int, tuple[str, str, PodResources]], int] = defaultdict(int)  # of the others
         for profile, start, end, namespace, node in map(astuple, holdings(timeline)):
             self._on_node[node].hold(start, end, profile.requests)
             self._in_namespace[namespace].hold(start, end, profile.quota_requests)
             for since, until, labelled in timeline.namespace_labels(namespace, start, end):
-                held = self._tenant(namespace, labelled).held
+                tenants[labelled.id] = namespace, labelled
                 for first, last, classed in timeline.node_classes(node, since, until):
-                    if classed.id not in held:
-                        held[classed.id] = {}
-                        self._nodes(classed)
-                    seconds[labelled.id, classed.id, profile] += last - first
-        for (tenant, class_id, profile), times in seconds.items():
-            meters = profile.meters_on(self._used.nodes[class_id].node_class)
-            add_meters(self._used.tenants[tenant].held[class_id], meters, times)
+                    classes[classed.id], key = classed, (labelled.id, classed.id, profile)
+                    if first == timeline.start and last == timeline.end:
+                        lasting[key] += 1
+                        continue
+                    for a, b, in_period in self._cut([(first, last, key)]):
+                        seconds[in_period] += b - a
+
+        def add(place: int, tenant: str, class_id: str, meters: Meters, times: int) -> None:
+            self._nodes(place, classes[class_id])
+            add_meters(self._tenant(place, *tenants[tenant]).held.setdefault(class_id, {}), meters, times)
+
+        each_second: dict[tuple[str, str], Meters] = defaultdict(dict)
+        for (tenant, class_id, profile), pods in lasting.items():
+            add_meters(each_second[tenant, class_id], profile.meters_on(classes[class_id].node_class), pods)
+        for place, (start, end) in enumerate(pairwise(self._edges)):
+            for (tenant, class_id), meters in each_second.items():
+                add(place, tenant, class_id, meters, end - start)
+        for (place, (tenant, class_id, profile)), times in seconds.items():
+            add(place, tenant, class_id, profile.meters_on(classes[class_id].node_class), times)
 
     def _add_node(self, name: str) -> None:
         levels = self._on_node.pop(name, None) or Levels()
-        for seconds, (node, classed), held in levels.seconds_by_level(node_intervals(self._timeline, name)):
+        intervals = self._cut(node_intervals(self._timeline, name))
+        latest, unheld = None, Meters()
+        for seconds, (place, (node, classed)), held in levels.seconds_by_level(intervals):
             if node or held:
-                nodes = self._nodes(classed)
-                for part, amounts in unheld_meters(node, classed.node_class, held, seconds).items():
+                if (node, classed, held, seconds) != latest:  # one hour is often like the last
+                    latest = node, classed, held, seconds
+                    unheld = unheld_meters(node, classed.node_class, held, seconds)
+                nodes = self._nodes(place, classed)
+                for part, amounts in unheld.items():
                     add_into(getattr(nodes, part), amounts)
 
     def _add_namespace(self, name: str, quotas: list[Interval[Quota]]) -> None:
         timeline = self._timeline
         levels = self._in_namespace.pop(name, None) or Levels()
         ceilings = Timeline(_ceilings(quotas))
-        intervals = (
+        intervals = self._cut(
             (first, last, (known, labelled, hard or {}))
             for since, until, known in timeline.namespaces.get(name, Timeline()).split(
                 timeline.start, timeline.end
@@ -121,27 +163,29 @@ class _Meter:
             for start, end, labelled in timeline.namespace_labels(name, since, until)
             for first, last, hard in ceilings.split(start, end)
         )
-        for seconds, (known, labelled, hard), held in levels.seconds_by_level(intervals):
+        for seconds, (place, (known, labelled, hard)), held in levels.seconds_by_level(intervals):
             cpu = dict(held.get(CPU, {}))
             if known:  # a budget also runs while a namespace holds nothing, for as long as it exists
                 cpu[0] = seconds - sum(cpu.values())
             if not cpu and not hard:
                 continue
-            tenant = self._tenant(name, labelled)
+            tenant = self._tenant(place, name, labelled)
             for level, time in cpu.items():
                 if time:
                     tenant.cpu_levels[level] = tenant.cpu_levels.get(level, 0) + time
             add_meters(tenant.unused_quota, {side: unused(hard[side], held, seconds) for side in hard})
 
-    def _tenant(self, namespace: str, labelled: LabelledNamespace) -> NamespaceConsumption:
-        if labelled.id not in self._used.tenants:
-            self._used.tenants[labelled.id] = NamespaceConsumption(namespace, labelled.labels)
-        return self._used.tenants[labelled.id]
+    def _tenant(self, place: int, namespace: str, labelled: LabelledNamespace) -> NamespaceConsumption:
+        tenants = self._used[place].tenants
+        if labelled.id not in tenants:
+            tenants[labelled.id] = NamespaceConsumption(namespace, labelled.labels)
+        return tenants[labelled.id]
 
-    def _nodes(self, classed: ClassifiedNode) -> NodeTime:
-        if classed.id not in self._used.nodes:
-            self._used.nodes[classed.id] = NodeTime(classed.node_class)
-        return self._used.nodes[classed.id]
+    def _nodes(self, place: int, classed: ClassifiedNode) -> NodeTime:
+        nodes = self._used[place].nodes
+        if classed.id not in nodes:
+            nodes[classed.id] = NodeTime(classed.node_class)
+        return nodes[classed.id]
 
 
 def _sizes(node: Node) -> tuple[Units, Units]:

@@ -1,8 +1,10 @@
 """Reads a cluster's consumption on a day, from the daily summaries if possible, else from the spans."""
 
-from collections.abc import Collection, Iterator
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from django.db.models import F, Max, Q, QuerySet
@@ -12,13 +14,14 @@ from capacity.accounting.node_cpus import POLICY_LABEL
 from capacity.accounting.periods import Period, day_bounds, day_of, holes
 from capacity.errors import UllageError
 from capacity.history.models import Cluster
-from capacity.history.rollup.measure import measure
+from capacity.history.rollup.measure import measure, measure_each
 from capacity.history.rollup.models import DaySummary
 from capacity.history.rollup.node_hours import measure_nodes, regroup
 from capacity.history.rollup.update import LEAST_SECONDS
 from capacity.history.times import reporting_zone
 
 _LONGEST_DAY = 2 * 24 * 3600
+_MOST_STEPS = 25  # that are measured at once
 
 
 class ExpiredError(UllageError):
@@ -63,7 +66,18 @@ def recent_cutoffs(now: int) -> dict[int, int]:
 class ConsumptionReader:
     """Reads the days of one period with one query, plus those for any time that is not summed yet."""
 
-    def __init__(self, cluster: Cluster, observed: Period, period: Period, *, with_levels: bool) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        observed: Period,
+        period: Period,
+        *,
+        with_levels: bool,
+        steps: Sequence[int] = (),
+    ) -> None:
+        """`steps` are the times at which the caller will divide the period. It then reads them in order."""
+        self._steps = steps
+        self._ahead: dict[tuple[Period, bool, frozenset[str]], Consumption] = {}
         self._cluster = cluster
         self._observed = observed  # time outside it is not counted
         self._with_levels = with_levels
@@ -102,7 +116,22 @@ class ConsumptionReader:
     ) -> Consumption:
         if stretch.summary:
             return self._unpack(stretch.summary, label_keys)
-        return measure(self._cluster, *stretch.period, by_node=by_node, label_keys=label_keys)
+        key = stretch.period, by_node, frozenset(label_keys)
+        if key not in self._ahead:
+            edges = self._edges_from(stretch.period)
+            measured = measure_each(self._cluster, edges, by_node=by_node, label_keys=label_keys)
+            self._ahead = {
+                (Period(*ends), *key[1:]): each for ends, each in zip(pairwise(edges), measured, strict=True)
+            }
+        return self._ahead.pop(key)
+
+    def _edges_from(self, period: Period) -> list[int]:
+        """Returns the period's ends, and those of the steps that follow it on the same day."""
+        place = bisect_left(self._steps, period.end)
+        if place == len(self._steps) or self._steps[place] != period.end:
+            return list(period)
+        last = min(day_bounds(day_of(period.start, self._zone), self._zone).end, self._observed.end)
+        return [*period, *(at for at in self._steps[place + 1 : place + _MOST_STEPS] if at <= last)]
 
     def node_hours(self, stretch: Stretch) -> Iterator[NodeHours]:
         stored = stretch.summary.unpack_nodes() if stretch.summary and stretch.is_finished else None

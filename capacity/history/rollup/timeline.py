@@ -85,18 +85,20 @@ class Levels:
         changes = sorted(self._changes.items(), reverse=True)
         levels: dict[str, int] = defaultdict(int)
         for start, end, value in intervals:
-            seconds: Histograms = defaultdict(lambda: defaultdict(int))
+            seconds: Histograms = {}
             since: dict[str, int] = {}
             while changes and changes[-1][0][0] < end:
                 (at, key), times = changes.pop()
                 for name, amount in self._amounts[key].items():
-                    if levels[name] and (lasted := at - since.get(name, start)):
-                        seconds[name][levels[name]] += lasted
-                    levels[name] += amount * times
+                    if (level := levels[name]) and (lasted := at - since.get(name, start)):
+                        histogram = seconds.setdefault(name, {})
+                        histogram[level] = histogram.get(level, 0) + lasted
+                    levels[name] = level + amount * times
                     since[name] = at
             for name, level in levels.items():
                 if level:
-                    seconds[name][level] += end - since.get(name, start)
+                    histogram = seconds.setdefault(name, {})
+                    histogram[level] = histogram.get(level, 0) + end - since.get(name, start)
             yield end - start, value, seconds
 
 

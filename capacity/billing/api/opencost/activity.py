@@ -2,19 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, NamedTuple
-
-from django.db.models import BigIntegerField, Max, Min, Sum, Value
-from django.db.models.functions import Coalesce, Greatest, Least
+from typing import NamedTuple
 
 from accounts.viewer import Viewer
 from capacity.accounting.objects import ANNOTATION_PREFIX
 from capacity.accounting.periods import Period, days
 from capacity.accounting.resources import CPU, MEMORY
-from capacity.accounting.tally import HOLDING
+from capacity.billing.api.opencost.pod_groups import PodGroups
 from capacity.billing.api.opencost.usage import UsageReader, WorkloadMeans, used_seconds
 from capacity.billing.chargeback.query import LABEL_PREFIX
-from capacity.history.database import BATCH, batches
+from capacity.history.database import batches
 from capacity.history.models import Cluster, LabelSet, PodSpan
 from capacity.history.rollup.cluster_timeline import ClusterTimeline
 from capacity.history.stored import ShapeCache
@@ -24,6 +21,7 @@ from capacity.pricing.owners import Owners
 from capacity.pricing.terms import Terms
 
 Labels = Mapping[str, str]
+_Rates = dict[str, tuple[Counter[str], Counter[str]]]  # `Activity.limits` and `used`, by container
 
 _COLUMNS = {"node": "node", "pod": "name", "workload": "workload"}  # by chargeback key
 
@@ -35,19 +33,26 @@ class Activity(NamedTuple):
     period: Period
     labels: Labels  # the namespace's, overridden by the pods' own if those were read
     namespace_labels: Labels
-    limit_seconds: dict[str, int]  # by resource, in thousandths of a core or byte
-    used_seconds: Counter[str]  # see `usage.used_seconds`
+    seconds: int  # of all the pods together
+    limits: Counter[str]  # of one pod, by resource, in thousandths of a core or byte
+    used: Counter[str]  # by one pod in one second; see `usage.used_seconds`
 
 
 class ActivityReader:
     """Reads one cluster's pods within a window. The database groups them, and nothing is priced."""
 
-    def __init__(self, viewer: Viewer, terms: Terms, cluster: Cluster, window: Period) -> None:
+    def __init__(
+        self, viewer: Viewer, terms: Terms, cluster: Cluster, window: Period, *, by_day: bool = False
+    ) -> None:
+        """`by_day` says that each day will be read in several parts."""
         self._viewer, self._terms, self.cluster = viewer, terms, cluster
         self._observed = window.within(cluster.first_snapshot or 0, cluster.last_snapshot or 0)
         self._timeline = ClusterTimeline(cluster, *self._observed, by_node=False)
         self._shapes = ShapeCache()
         self._usage = UsageReader(viewer, cluster)
+        self._groups = PodGroups(cluster, self._observed, by_day=by_day)
+        self._rates: dict[tuple[int, str, str], _Rates] = {}  # by shape, workload and namespace
+        self._rates_of: Mapping[str, WorkloadMeans] | None = None
 
     def namespaces(self) -> set[str]:
         spans = PodSpan.objects.filter(cluster=self.cluster).during(*self._observed)
@@ -81,22 +86,34 @@ class ActivityReader:
         for period, namespaces in visible.items():
             means = self._usage.means(period, namespaces)
             by_workload = ["workload"] if "workload" not in grouping and any(means.values()) else []
-            for rows in batches(self._groups(period, namespaces, grouping + by_workload)):
+            if means is not self._rates_of:  # they change from day to day
+                self._rates_of, self._rates = means, {}
+            for rows in batches(self._groups.during(period, namespaces, grouping + by_workload)):
                 self._shapes.load(row["shape_id"] for row in rows)
                 wanted = {row["label_set_id"] for row in rows if "label_set_id" in row}
-                label_sets = dict(LabelSet.objects.filter(id__in=wanted).values_list("id", "labels"))
+                label_sets = (
+                    dict(LabelSet.objects.filter(id__in=wanted).values_list("id", "labels")) if wanted else {}
+                )
                 for row in rows:
-                    inherited = namespaces[row["namespace"]]
-                    own = label_sets.get(row.get("label_set_id", 0), {})
-                    labels = {**inherited, **{key: value for key, value in own.items() if value}}
-                    values = {"cluster": self.cluster.name, "namespace": row["namespace"]}
-                    values |= {key: row[column] for key, column in columns.items()}
-                    values |= {k: labels.get(k.removeprefix(LABEL_PREFIX)) or UNALLOCATED for k in label_keys}
+                    namespace, seconds = row["namespace"], int(row["seconds"])
+                    labels = inherited = namespaces[namespace]
+                    if own := label_sets.get(row.get("label_set_id", 0)):
+                        labels = {**inherited, **{key: value for key, value in own.items() if value}}
+                    values = {"cluster": self.cluster.name, "namespace": namespace}
+                    for key, column in columns.items():
+                        values[key] = row[column]
+                    for key in label_keys:
+                        values[key] = labels.get(key.removeprefix(LABEL_PREFIX)) or UNALLOCATED
+                    kind = row["shape_id"], row.get("workload", ""), namespace
+                    if kind not in self._rates:
+                        self._rates[kind] = self._each_second(
+                            *kind[:2], means[namespace], by_container="container" in keys
+                        )
                     active = Period(row["first"], row["last"])
-                    used = self._used(row, means[row["namespace"]], by_container="container" in keys)
-                    for name, limits in self._limits(row, by_container="container" in keys).items():
-                        own_keys = values | {"container": name}
-                        yield Activity(own_keys, active, labels, inherited, limits, used[name])
+                    for name, rates in self._rates[kind].items():
+                        yield Activity(
+                            values | {"container": name}, active, labels, inherited, seconds, *rates
+                        )
 
     def _visible_parts(
         self, namespace: str, labels: Labels, period: Period, owners: list[tuple[Period, Owners]]
@@ -109,32 +126,16 @@ class ActivityReader:
                 if rules.payer(namespace, labels).team_id in viewer.team_ids:
                     yield from filter(lambda part: part.seconds, [day.within(*period)])
 
-    def _groups(self, period: Period, namespaces: Collection[str], grouping: list[str]) -> Iterator[Any]:
-        since, until = (Value(at, BigIntegerField()) for at in period)
-        start, end = Greatest("start", since), Least(Coalesce("end", until), until)
-        spans = PodSpan.objects.filter(cluster=self.cluster, category__in=HOLDING).during(*period)
-        for names in batches(namespaces):
-            groups = spans.filter(namespace__in=names).values("namespace", *grouping)
-            sums = groups.annotate(first=Min(start), last=Max(end), seconds=Sum(end - start))
-            yield from sums.filter(seconds__gt=0).order_by("last").iterator(BATCH)
-
-    def _limits(self, row: Mapping[str, Any], *, by_container: bool) -> dict[str, dict[str, int]]:
+    def _each_second(
+        self, shape_id: int, workload: str, means: WorkloadMeans, *, by_container: bool
+    ) -> _Rates:
         """Adds up the limits of the running containers, as OpenCost does. A missing limit counts as 0."""
-        limits = {WHOLE_POD: {CPU: 0, MEMORY: 0}}
-        for container in self._shapes[row["shape_id"]].shape.containers:
+        rates: _Rates = {WHOLE_POD: (Counter(), Counter())}
+        for container in self._shapes[shape_id].shape.containers:
             if container.role != "init":
-                sums = limits.setdefault(container.name if by_container else WHOLE_POD, {CPU: 0, MEMORY: 0})
-                for name in sums:
-                    sums[name] += container.limits.get(name, 0) * int(row["seconds"])
-        return limits
-
-    def _used(
-        self, row: Mapping[str, Any], means: WorkloadMeans, *, by_container: bool
-    ) -> dict[str, Counter[str]]:
-        used: dict[str, Counter[str]] = defaultdict(Counter)
-        for container in self._shapes[row["shape_id"]].shape.containers:
-            if container.role != "init":
-                own = means.get((row.get("workload", ""), container.name))
-                name = container.name if by_container else WHOLE_POD
-                used[name].update(used_seconds(container, own, int(row["seconds"])))
-        return used
+                limits, used = rates.setdefault(
+                    container.name if by_container else WHOLE_POD, (Counter(), Counter())
+                )
+                limits.update({name: container.limits.get(name, 0) for name in (CPU, MEMORY)})
+                used.update(used_seconds(container, means.get((workload, container.name)), 1))
+        return {name: (+limits, +used) for name, (limits, used) in rates.items()}

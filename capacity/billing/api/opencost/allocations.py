@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from capacity.accounting.periods import Period
@@ -13,6 +14,7 @@ from capacity.billing.api.opencost.usage import USED, efficiency
 from capacity.history.times import format_time
 from capacity.pricing.lines import Charge, Line
 
+_format_time = lru_cache(1000)(format_time)  # every row has four times, and most are its set's
 _GIB = 2**30
 _BY_RESOURCE = {"cpu": "cpuCost", "cpu-exclusive": "cpuCost", "memory": "ramCost", "storage": "pvCost"}
 _BY_COMPONENT = {"network": "networkCost", "load_balancer": "loadBalancerCost", "cloud": "externalCost"}
@@ -67,7 +69,7 @@ class Allocation:
             self._add_use(line, described)
 
     def full(self, window: Period) -> dict[str, Any]:
-        sums = self.sums
+        sums, seconds = self.sums, max(self.active.seconds, 1)
         figures = {name: sums[name] for name in (*_COSTS, *_IDLE_COSTS)}
         figures["totalCost"] = sum((sums[name] for name in _COSTS), Decimal(0))
         figures["minutes"] = Decimal(self.active.seconds) / 60
@@ -78,10 +80,12 @@ class Allocation:
             ("pvByteHours", "pvBytes"),
         ):
             figures[hours] = sums[hours]
-            figures |= dict.fromkeys(averages, sums[hours] * 3600 / max(self.active.seconds, 1))
-        figures |= {name: sums[name] / max(self.active.seconds, 1) for name in _LIMITS}
-        figures |= self._usage()
-        row: dict[str, Any] = {name: round(float(value), 5) for name, value in figures.items()}
+            figures |= dict.fromkeys(averages, sums[hours] * 3600 / seconds)
+        figures |= {name: sums[name] / seconds for name in _LIMITS}
+        figures |= self._usage(seconds)
+        row: dict[str, Any] = {
+            name: round(float(value), 5) if value else 0.0 for name, value in figures.items()
+        }
         # kubectl-cost takes storage from here and not from `pvCost`.
         volumes = {"byteHours": row["pvByteHours"], "cost": row["pvCost"], "providerID": "", "adjustment": 0}
         return {
@@ -103,18 +107,18 @@ class Allocation:
         return {name: row[name] for name in _SUMMARY} | {"efficiency": row["totalEfficiency"]}
 
     def _add_use(self, line: Line, described: Description) -> None:
-        used = {name: Decimal(described.used_seconds[name]) for name in USED}
+        used = {name: Decimal(described.used_seconds.get(name, 0)) for name in USED}
         self.sums["cpuCoreUsageHours"] += used["cores"] / 3600
         self.sums["ramByteUsageHours"] += used["bytes"] / 3600
         self.sums["unmeasuredSeconds"] += used["unmeasured"]
         if used["gpus_held"]:  # the line counts physical cards, and a request may count slices of one
             self.sums["gpuUsageHours"] += line.gpu_hours * used["gpus"] / used["gpus_held"]
 
-    def _usage(self) -> dict[str, Decimal]:
+    def _usage(self, seconds: int) -> dict[str, Decimal]:
         sums, figures = self.sums, {}
         for name, unit in (("cpu", "cpuCore"), ("ram", "ramByte"), ("gpu", "gpu")):
             used = sums[f"{unit}UsageHours"]
-            figures[f"{unit}UsageAverage"] = used * 3600 / max(self.active.seconds, 1)
+            figures[f"{unit}UsageAverage"] = used * 3600 / seconds
             figures[f"{name}Efficiency"] = efficiency(used, sums[f"{unit}Hours"], sums[f"{name}Cost"])
         weighted = sum(figures[f"{name}Efficiency"] * sums[f"{name}Cost"] for name in ("cpu", "ram"))
         cost = sums["cpuCost"] + sums["ramCost"]
@@ -122,7 +126,7 @@ class Allocation:
 
 
 def window_json(window: Period) -> dict[str, str]:
-    return {"start": format_time(window.start), "end": format_time(window.end)}
+    return {"start": _format_time(window.start), "end": _format_time(window.end)}
 
 
 def _cost_name(charge: Charge) -> str:

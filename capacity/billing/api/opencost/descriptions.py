@@ -69,19 +69,24 @@ class Descriptions:
         )
 
     def _key(self, values: Mapping[str, str]) -> tuple[str, ...]:
-        return tuple(values.get(key, "") for key in self._keys)
+        return tuple([values.get(key, "") for key in self._keys])
 
     def _add(self, key: tuple[str, ...], activity: Activity, reader: ActivityReader) -> None:
         labels = label_properties(activity.labels) if self._with_labels else {}
-        node = activity.keys.get("node", "")
-        place = {"node": node, "providerid": reader.provider_id(node)}
-        place = {name: value for name, value in place.items() if value}
-        known = self._found.setdefault(key, Description(activity.period, labels | place))
-        known.active = covering(known.active, activity.period)
-        known.limit_seconds.update(activity.limit_seconds)
-        known.used_seconds.update(activity.used_seconds)
-        # Activity comes oldest first, so a pod that was relabelled has its last labels.
-        known.properties = shared(known.properties, labels | place) | (labels if "pod" in self._keys else {})
+        properties = labels
+        if node := activity.keys.get("node"):
+            place = {"node": node, "providerid": reader.provider_id(node)}
+            properties = labels | {name: value for name, value in place.items() if value}
+        if (known := self._found.get(key)) is None:
+            known = self._found[key] = Description(activity.period, properties)
+        elif known.active != activity.period:
+            known.active = covering(known.active, activity.period)
+        for sums, rates in ((known.limit_seconds, activity.limits), (known.used_seconds, activity.used)):
+            for name, rate in rates.items():
+                sums[name] = sums.get(name, 0) + rate * activity.seconds
+        if known.properties != properties:
+            # Activity comes oldest first, so a pod that was relabelled has its last labels.
+            known.properties = shared(known.properties, properties) | (labels if "pod" in self._keys else {})
 
 
 def covering(one: Period, other: Period) -> Period:

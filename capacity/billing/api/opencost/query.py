@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from accounts.viewer import Viewer
-from capacity.accounting.periods import Period
+from capacity.accounting.periods import Period, days
 from capacity.billing.api.opencost.activity import ActivityReader
 from capacity.billing.api.opencost.allocations import Allocation
 from capacity.billing.api.opencost.descriptions import Descriptions
@@ -15,9 +15,11 @@ from capacity.billing.api.opencost.filters import Filter
 from capacity.billing.api.opencost.properties import Properties, parse_aggregate
 from capacity.billing.api.opencost.windows import TRUE, parse_accumulate, parse_window, sets_of
 from capacity.billing.chargeback.calculation import Chargeback, clusters_for
+from capacity.billing.chargeback.cluster_month import Steps
 from capacity.billing.chargeback.coverage import backfill_notice
 from capacity.billing.chargeback.query import CostQuery
 from capacity.billing.labels import estimated_from
+from capacity.billing.matching.bills import Bills
 from capacity.billing.terms import load_terms
 from capacity.errors import UllageError
 from capacity.history.times import reporting_zone
@@ -47,7 +49,9 @@ def allocation_sets(viewer: Viewer, params: Mapping[str, str], *, with_idle: boo
     if (params.get("currency") or terms.currency).upper() != terms.currency:
         raise UllageError(f"Invalid 'currency' parameter: costs are in {terms.currency}, and not converted.")
     whole = Period(periods[0].start, periods[-1].end)
-    readers = [ActivityReader(viewer, terms, cluster, whole) for cluster in clusters]
+    by_day = len(periods) > 2 * len(list(days(*whole, zone)))
+    readers = [ActivityReader(viewer, terms, cluster, whole, by_day=by_day) for cluster in clusters]
+    bills, steps = Bills(terms), Steps([whole.start, *(each.end for each in periods)])
     sets, rows = [], 0
     sources: set[str] = set()
     backfilled: Counter[str] = Counter()  # seconds, by cluster
@@ -55,7 +59,7 @@ def allocation_sets(viewer: Viewer, params: Mapping[str, str], *, with_idle: boo
     for period in periods:
         allocations: list[Allocation] = []
         if period.seconds:
-            result = Chargeback(viewer, question.query(period), terms, clusters)
+            result = Chargeback(viewer, question.query(period), terms, clusters, bills=bills, steps=steps)
             allocations = question.gather(result, readers, MOST_ROWS - rows)
             sources.update(result.price_sources)
             if is_revised:

@@ -41,7 +41,8 @@ class UsageReader:
         """Returns the means by namespace. Consecutive sets within one day share a read."""
         if whole_days(period) != self._days:
             self._days, self._means = whole_days(period), {}
-        missing = set(namespaces) - self._means.keys()
+        if not (missing := set(namespaces) - self._means.keys()):
+            return self._means
         self._means |= {name: {} for name in missing}
         days = container_days(self._viewer, self._cluster, period, missing)
         for (namespace, workload), its_days in groupby(days, key=lambda day: (day.namespace, day.workload)):
