@@ -1,5 +1,6 @@
 import codecs
 import io
+from datetime import date
 from decimal import Decimal
 
 import openpyxl
@@ -8,7 +9,8 @@ import pytest
 from accounts.viewer import OPERATOR
 from capacity.billing import models
 from capacity.billing.exports import workbook
-from capacity.billing.exports.tables import ExportTable
+from capacity.billing.exports.delimited import delimited
+from capacity.billing.exports.tables import ExportTable, lines_table
 from capacity.reporting.options import InvalidQuery
 from capacity.reporting.run import parse_query, run_report
 from tests.billing.fixtures import csv_rows, save
@@ -85,3 +87,16 @@ def test_a_full_sheet_goes_on_in_the_next(monkeypatch):
 def test_a_search_is_refused_where_it_would_be_ignored(april):
     with pytest.raises(InvalidQuery, match="cannot be searched"):
         export("focus", search="shop")
+
+
+@pytest.mark.parametrize("dialect", ["comma", "semicolon"])
+def test_csv_holds_the_rows_of_the_report(april, dialect):
+    for day, text in enumerate([*FORMULAS, 'a "b"', "a;b", "a,b", "1.5"], 2):
+        save(models.OwnershipRule, namespace="shop", cost_center=text, start=date(2025, 4, day))
+    models.Rate.objects.filter(resource="cpu").update(price=Decimal("0.031611"))
+    save(models.SharedNamespace, namespace="rival", start=date(2025, 4, 20))
+    params = {"group_by": "cost-center,cluster,pod", "step": "day", "dialect": dialect}
+    report = REPORTS_BY_NAME["chargeback"]
+    query = parse_query(report, {"from": "2025-04-01", "to": "2025-05-01"} | params)
+    result = run_report(report, OPERATOR, query)
+    assert export("csv", **params) == b"".join(delimited(lines_table(result.columns, result.rows), dialect))
