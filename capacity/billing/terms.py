@@ -1,11 +1,15 @@
 """Loads the stored billing rules as `Terms`, the plain value that the calculation takes."""
 
+import hashlib
 from collections.abc import Iterable
 from datetime import UTC, date
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
+import capacity
 from accounts.models import Team
 from capacity.accounting.periods import midnight
 from capacity.billing import models
@@ -39,6 +43,15 @@ def load_terms() -> Terms:
 def terms_version(terms: Terms) -> str:
     """Returns a digest of the rates and rules. A stored answer holds only while this stays the same."""
     return digest(encode(terms))
+
+
+@cache
+def source_digest() -> str:
+    """Digests Ullage's source, so that no release shows an answer that another has worked out."""
+    whole = hashlib.blake2b(digest_size=16)
+    for path in sorted(map(str, Path(capacity.__file__).parent.rglob("*.py"))):
+        whole.update(Path(path).read_bytes())
+    return whole.hexdigest()
 
 
 def bill_terms(currency: str) -> tuple[CloudBill, ...]:

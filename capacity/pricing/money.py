@@ -17,7 +17,7 @@ FINE = 10**48
 SLACK = FINE // 10**18
 HOUR = 3600
 
-_POWERS_OF_TEN = [10**digits for digits in range(49)]
+_POWERS_OF_TEN: list[int] = [10**digits for digits in range(49)]
 _WITHOUT_CENTS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"
 _WITH_THOUSANDTHS = "BHD IQD JOD KWD LYD OMR TND"
 _MINOR_DIGITS = dict.fromkeys(_WITHOUT_CENTS.split(), 0) | dict.fromkeys(_WITH_THOUSANDTHS.split(), 3)

@@ -4,7 +4,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date
-from importlib.metadata import version
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -14,13 +13,10 @@ from capacity.billing.chargeback.cluster_month import ClusterMonthCosts, CostInp
 from capacity.billing.chargeback.rounded import RoundedMonth
 from capacity.billing.matching.bills import Bills, digest_of, pack
 from capacity.billing.models import PricedDay, PricedMonth
-from capacity.billing.terms import terms_between
+from capacity.billing.terms import source_digest, terms_between
 from capacity.history.times import reporting_zone
 from capacity.pricing.costs import Account, Costs, Item
 
-# Raise this when a change to pricing, or to the stored types, outdates what is stored. So does any release.
-REVISION = 1
-_RELEASE = version("ullage")
 _SHORTEST_DAY = 22 * 3600
 
 _MONTH = msgspec.json.Decoder(RoundedMonth)
@@ -94,7 +90,7 @@ class StoredCosts:
         """Returns a digest of each cluster's own rules, and under an empty name one of all the rest."""
         zone, bills = reporting_zone(), self._bills
         keys = [bills.key(each) for each in bills.bearing_on(month_bounds(month, zone))]
-        parts: dict[str, list[object]] = defaultdict(list, {"": [REVISION, _RELEASE, zone.key, keys]})
+        parts: dict[str, list[object]] = defaultdict(list, {"": [source_digest(), zone.key, keys]})
         terms = terms_between(replace(bills.terms, bills=()), month, next_month(month))
         for name, value in asdict(terms).items():
             if isinstance(value, tuple):

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from capacity.billing.chargeback.calculation import Chargeback
 from capacity.billing.exports.delimited import DIALECTS, cell_text, delimited
-from capacity.billing.exports.tables import ExportTable
+from capacity.billing.exports.tables import Cell, ExportTable
 from capacity.history.database import batches
 from capacity.history.times import reporting_zone
 from capacity.pricing.figures import UNIT_SECONDS, corrected_months
@@ -54,7 +54,8 @@ def _lines(costs: Chargeback, separator: str, mark: str) -> Iterator[str]:
     @lru_cache(_REMEMBERED)
     def context(cluster: str | None, start: int, end: int, sources: frozenset[str]) -> tuple[str, str, str]:
         times = (datetime.fromtimestamp(at, zone) for at in (start, end))
-        period = join(cell_text(each, mark) for each in (*times, currency, not ESTIMATES.isdisjoint(sources)))
+        cells: list[Cell] = [*times, currency, not ESTIMATES.isdisjoint(sources)]
+        period = join(cell_text(each, mark) for each in cells)
         return escaped(cluster or ""), period, " ".join(by_preference(sources))
 
     for heading, figures, cents in costs.sums():

@@ -14,9 +14,9 @@ def prices_nodes(view: ClusterView) -> bool:
     return view.namespaces is None and view.object_spans("Node").exists()
 
 
-def cluster_cost(view: ClusterView) -> MonthlyCost:
+def cluster_cost(view: ClusterView, prices: MonthlyPrices | None = None) -> MonthlyCost:
     """Prices the nodes, idle or not, and the volumes. A tenant's view, or one without nodes, prices pods."""
-    prices, pods, costs = MonthlyPrices(view), view.pod_spans(), []
+    prices, pods, costs = prices or MonthlyPrices(view), view.pod_spans(), []
     if prices_nodes(view):
         nodes = view.objects("Node", Node)
         serverless = {node.name for node in nodes if is_serverless(node)}

@@ -33,6 +33,7 @@ from capacity.pricing.terms import (
     Terms,
 )
 from tests.billing.chargeback.world import HOUR, World, milli, rate, terms
+from tests.billing.fixtures import set_rate
 from tests.support.objects import rows
 
 pytestmark = pytest.mark.django_db
@@ -184,7 +185,7 @@ def test_planned_pods_and_claims_are_priced_on_their_nodes(priced):
     assert planned(guaranteed(1), "n1", pins=True).amount == 73
 
 
-def test_the_init_container_of_a_daemonset_is_the_top_saving(priced):
+def test_the_init_container_of_a_daemonset_is_the_top_saving():
     world = World()
     greedy = Shape((Container("setup", "init", milli({"cpu": 2})), Container("app", requests={"cpu": 5})))
     for number in range(10):
@@ -193,7 +194,7 @@ def test_the_init_container_of_a_daemonset_is_the_top_saving(priced):
         world.add("Pod", Pod, shape=greedy, owner=Owner("DaemonSet", "agent"), **fields)
     world.pod("shop/web", node="n0", shape=greedy)
     world.record(HOUR)
-    priced(terms())
+    set_rate("cpu", "0.05")
     assert [(row["workload"], row["monthly_saving"]) for row in rows("findings")] == [
         ("DaemonSet/agent", "728.18"),  # 10 x 1.995 cores x 0.05 x 730
         ("Pod/web", "72.82"),
