@@ -17,8 +17,8 @@ from capacity.billing.chargeback.query import CostQuery, IdleMode
 from capacity.billing.chargeback.rounded import DailyCents, RoundedAccount
 from capacity.billing.models import Statement
 from capacity.billing.months import bounds, this_month
-from capacity.billing.statements.keys import DETAIL_KEYS, LINE_KEYS, is_cluster_line
-from capacity.billing.statements.reading import StatementView
+from capacity.billing.statements.keys import DETAIL_KEYS, is_cluster_line
+from capacity.billing.statements.reading import LineSummary, StatementView
 from capacity.history.rollup.read import recent_cutoffs
 from capacity.pricing.lines import COMPONENTS, Line
 from capacity.pricing.money import minor_digits
@@ -92,7 +92,7 @@ def source_for(
     return _CalculatedCosts(query, costs, is_closed=statement is not None)
 
 
-def group_of(line: Line, keys: tuple[str, ...]) -> str:
+def group_of(line: Line | LineSummary, keys: tuple[str, ...]) -> str:
     if is_cluster_line(line):
         return f"{line.keys['cluster']}/{line.group}" if "cluster" in keys else line.group
     return "/".join(line.keys[key] for key in keys)
@@ -170,18 +170,25 @@ class _StatementCosts:
         return self._view.lines(self.query.group_by, self.query.where, detail=self.query.detail)
 
     def totals(self, keys: tuple[str, ...], only: str) -> Iterator[LineTotal]:
-        for line in self._view.lines(LINE_KEYS, self.query.where, detail=False):
+        view = self._view
+        for line in filter(view.filter_for(self.query.where), view.visible.values()):
             if only in ("", line.group):
-                is_invoiced = bool(line.costs["adjustment"])
+                is_invoiced = bool(Decimal(line.adjustment))
                 yield LineTotal(
                     line.keys["cluster"], group_of(line, keys), self._cents(line.total), is_invoiced
                 )
 
     def days(self, keys: tuple[str, ...], only: str) -> Iterator[LineDays]:
-        for line, day, costs in self._view.days(self.query.where):
-            if only in ("", line.group):
-                daily = DailyCents((day.day,), {name: [self._cents(cost)] for name, cost in costs.items()})
-                yield LineDays(line.keys["cluster"], group_of(line, keys), day.replace(day=1), daily)
+        for stored, line in self._view.frozen(self.query.where):
+            if only in ("", line.group) and stored.days:
+                days = tuple(date.fromisoformat(day).day for day in stored.days)
+                cents = {
+                    name: [self._cents(Decimal(costs.get(name, 0))) for costs in stored.days.values()]
+                    for name in set().union(*stored.days.values())
+                }
+                yield LineDays(
+                    line.keys["cluster"], group_of(line, keys), self._view.month, DailyCents(days, cents)
+                )
 
     def _cents(self, amount: Decimal) -> int:
         return int(amount.scaleb(minor_digits(self.currency)))

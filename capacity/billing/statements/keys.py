@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -23,7 +24,15 @@ _SUMMED = (
 )
 
 
-def is_cluster_line(line: Line) -> bool:
+class _Keyed(Protocol):
+    @property
+    def group(self) -> str: ...
+
+    @property
+    def keys(self) -> Mapping[str, str]: ...
+
+
+def is_cluster_line(line: _Keyed) -> bool:
     """Returns whether a line is `__idle__` or the like, and not a team or label value of that name."""
     return line.group in CLUSTER_LINES and line.keys.keys() <= {"cluster"}
 

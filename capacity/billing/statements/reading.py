@@ -39,6 +39,7 @@ class LineSummary(NamedTuple):
     total: Decimal
     group: str
     keys: dict[str, str]
+    adjustment: str  # its part of the difference from an invoice
 
 
 LineFilter = Callable[[LineSummary], bool]
@@ -64,7 +65,14 @@ class StatementView:
     def visible(self) -> dict[int, LineSummary]:
         """Returns the lines that the viewer may see, by number, without loading their figures."""
         rows = self.statement.lines.values_list(
-            "number", "cluster_id", "team_id", "namespace", "total", KT("line__group"), "line__keys"
+            "number",
+            "cluster_id",
+            "team_id",
+            "namespace",
+            "total",
+            KT("line__group"),
+            "line__keys",
+            KT("line__costs__adjustment"),
         )
         return {line.number: line for line in map(LineSummary._make, rows) if self._shows(line)}
 
