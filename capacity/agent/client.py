@@ -123,6 +123,11 @@ class ServerClient:
                 f"The certificate of {self.server} is not trusted: {cause.verify_message}. "
                 "For a private authority, name its certificate in SSL_CERT_FILE."
             )
+        if isinstance(cause, ssl.SSLError) and cause.reason in (
+            "WRONG_VERSION_NUMBER",
+            "RECORD_LAYER_FAILURE",
+        ):
+            return Misconfigured(f"{self.server} does not speak TLS. Check --server.")
         reason = cause if isinstance(error, OSError) else "its answer was not HTTP"
         return NotDelivered(f"Cannot reach {self.server}: {reason}.")
 
@@ -130,17 +135,19 @@ class ServerClient:
         detail, fields = _explanation(error)
         message = f"{self.server} refused the {self._subject} (HTTP {error.code}). {detail}".strip()
         if error.code == 401:
-            return Misconfigured(f"{message} The {self._role} needs a valid token. {self._make_token}")
+            return Misconfigured(f"{message} The {self._role} needs a valid token of the {self._role} role.")
         if error.code == 403:
             return Misconfigured(message)
         if error.code < 400:
             return Misconfigured(f"{message} That is a redirect: give --server the final address.")
         if detail and error.code in (400, 409, 413):
             return Rejected(message, fields)
+        if error.code == 404:
+            return Misconfigured(
+                f"{message} Check --server, and that the server is no older than this program."
+            )
         if error.code == 413:
             message += " A proxy in front of Ullage limits the size of requests. Raise its limit."
-        elif error.code == 404:
-            message += " Check --server, and that the server is no older than this program."
         pause = error.headers.get("Retry-After", "")
         return NotDelivered(message, int(pause) if pause.isdecimal() and len(pause) < 6 else 0)
 
@@ -149,7 +156,10 @@ def _explanation(error: urllib.error.HTTPError) -> tuple[str, list[str]]:
     """Returns the `detail` and `fields` of Ullage's reply. Any other body could echo the token."""
     try:
         reply = json.loads(error.read(4096))
-        return " ".join(reply["detail"].split()), list(reply.get("fields", ()))
+        fields = reply.get("fields", {})
+        # With one field at fault, `detail` repeats its name before its text.
+        detail = next(iter(fields.values()))[0] if len(fields) == 1 and error.code == 409 else reply["detail"]
+        return " ".join(detail.split()), list(fields)
     except (OSError, http.client.HTTPException, ValueError, LookupError, TypeError, AttributeError):
         return "", []
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db import Error, InterfaceError, OperationalError
+from django.db import Error, InterfaceError, OperationalError, connection
 from django.db.models import F
 
 from capacity.accounting.snapshot import Notice, Snapshot
@@ -67,6 +67,7 @@ def _attempt(due: Cluster) -> bool:
             if not start_attempt(due):
                 return False
             source = ClusterSource.of(cluster)
+            connection.close()  # the API server may keep this thread waiting for minutes
             try:
                 collected = _collect(cluster, source, lease, needs_kubelet=False)
             except Exception as error:

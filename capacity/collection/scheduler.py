@@ -1,4 +1,4 @@
-"""The embedded scheduler, for an installation without Celery."""
+"""The embedded scheduler. Beside a Celery worker, it runs everything but the snapshots."""
 
 import logging
 import threading
@@ -21,10 +21,11 @@ log = logging.getLogger(__name__)
 SLOTS = 16
 # A snapshot that takes this long gives its slot up, so that clusters which hang delay no other for long.
 SLOW_SECONDS = 5
+MOST_THREADS = 64  # each may need a connection, and Postgres allows 100 by default
 _POLL_SECONDS = 0.5
 
 
-def run_scheduler(keep_going: Callable[[], bool]) -> None:
+def run_scheduler(keep_going: Callable[[], bool], *, snapshots: bool = True) -> None:
     """Gives each due cluster a thread, in the order in which they became due.
 
     A thread that is still running at the end is abandoned: its snapshot is whole or absent.
@@ -37,8 +38,9 @@ def run_scheduler(keep_going: Callable[[], bool]) -> None:
     while keep_going():
         now = time.monotonic()
         running = {key: (done, start) for key, (done, start) in running.items() if not done.done()}
-        free = max(0, SLOTS - sum(now - start < SLOW_SECONDS for _, start in running.values()))
-        for cluster_id in [key for key in _due() if key not in running][:free]:
+        recent = sum(now - start < SLOW_SECONDS for _, start in running.values())
+        free = min(SLOTS - recent, MOST_THREADS - len(running)) if snapshots else 0
+        for cluster_id in [key for key in _due() if key not in running][:free] if free else ():
             running[cluster_id] = (done := Future[None](), now)
             threading.Thread(target=_collect, args=[cluster_id, done], daemon=True).start()
         time.sleep(0.05 if running else _POLL_SECONDS)

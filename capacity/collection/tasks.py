@@ -7,8 +7,8 @@ from capacity.collection.background import start_background_work
 from capacity.collection.collect import collect_if_due, collect_next
 from capacity.collection.due import due_clusters
 
-# Redis keeps a list for each priority, and a worker takes from 0 first. The other tasks have 0 and end at
-# once, so they get the first free slot however many snapshots wait, and they delay none.
+# Redis keeps a list for each priority, and a worker takes from 0 first. So snapshots can be counted by
+# themselves, and `schedule` gets the first free slot however many of them wait.
 SNAPSHOT_PRIORITY = 3
 
 
@@ -34,12 +34,6 @@ def snapshot(cluster_id: int | None = None) -> None:
         collect_if_due(cluster_id)
 
 
-@shared_task(name="ullage.alerts")
-def alerts() -> None:
-    start_background_work()
-
-
-@shared_task(name="ullage.bills")
-def bills() -> None:
-    """Only the beat of an earlier release sends this, during an upgrade."""
-    start_background_work()
+# Only the beat of an earlier release sends these two, during an upgrade.
+alerts = shared_task(start_background_work, name="ullage.alerts")
+bills = shared_task(start_background_work, name="ullage.bills")

@@ -9,18 +9,16 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import msgspec
 from msgspec.structs import replace
 
 from capacity.accounting.dra_objects import RESOURCE_CLAIM
 from capacity.accounting.pods import Pod
 from capacity.accounting.snapshot import POD, Item, Listing, Snapshot
 from capacity.accounting.workload_names import INTERMEDIATE_KINDS
+from capacity.push.message import encode_item
 
 Digests = Mapping[str, Mapping[str, bytes]]  # by kind and UID
 Scopes = dict[str, frozenset[str] | None]  # by kind, the namespaces of the last complete listing
-
-_encode = msgspec.json.Encoder(order="deterministic").encode
 
 
 @dataclass
@@ -39,7 +37,7 @@ def changes_in(snapshot: Snapshot, sent: Digests, scopes: Scopes, server_release
     context = f"{snapshot.version} {server_release}".encode()
 
     def digest_of(item: Item) -> bytes:
-        text = context + _encode(item)
+        text = context + encode_item(item)
         if isinstance(item, Pod) and item.owner and item.owner.kind in INTERMEDIATE_KINDS:
             # Its workload is its owner's owner. While that is not known here, the pod is always sent.
             kind, uid = item.owner.kind, item.owner.uid

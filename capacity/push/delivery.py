@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import suppress
 
 from capacity.agent.client import Misconfigured, NotDelivered, Rejected
 from capacity.push.disk_queue import DiskQueue, Queued
@@ -10,6 +11,7 @@ from capacity.push.server import Receipt, Server
 log = logging.getLogger(__name__)
 
 _TRIES_IF_DAMAGED = 3  # it may have been damaged on the way
+_CLOCK_TOLERANCE = 300
 
 
 class Discarded(NotDelivered):
@@ -26,6 +28,7 @@ class Delivery:
         self._is_connected = False
         self._damaged = 0
         self._reported = ("", 0)
+        self.sent = 0
 
     def connect(self) -> None:
         settings = self.server.settings()
@@ -48,6 +51,11 @@ class Delivery:
             while message := self._queue.oldest():
                 receipt = self._send(message)
             self._report_failure()
+        except Discarded:
+            with suppress(NotDelivered):
+                self._reported = ("", 0)
+                self._report_failure()
+            raise
         except NotDelivered:
             self._is_connected = False
             raise
@@ -57,24 +65,27 @@ class Delivery:
         try:
             receipt = self.server.send(message.body, waited=max(0, int(time.time() - message.queued)))
         except Rejected as error:
-            if not {"body", "follows", "snapshot"} & set(error.fields):
+            if not self._is_final(error):
                 raise
-            self._damaged += 1
-            if "body" in error.fields and self._damaged < _TRIES_IF_DAMAGED:
-                raise
-            self._damaged, count = 0, self._queue.discard(message)
-            raise Discarded(
-                f"{error} Queued snapshots that were discarded: {count}.",
-                is_out_of_order="follows" in error.fields,
-            ) from None
+            cause = f"{error} Queued snapshots that were discarded: {self._queue.discard(message)}."
+            self._queue.note_failure(cause)  # for the status page, and for the period that is now missed
+            raise Discarded(cause, is_out_of_order="follows" in error.fields) from None
+        self.sent += 1
         self._damaged = 0
         self._queue.remove(message)
         self._queue.note_settings(receipt.settings)
         if receipt.outcome == "late":
-            log.warning("The server already has a later snapshot, so it left this one out.")
-        else:
-            log.debug("Sent a snapshot of %d bytes.", len(message.body))
+            log.info("The server already has a later snapshot, so it left this one out.")
         return receipt
+
+    def _is_final(self, error: Rejected) -> bool:
+        """Returns whether nothing that could be put right on the server would make it take the message."""
+        if "body" in error.fields:
+            self._damaged += 1
+            return self._damaged % _TRIES_IF_DAMAGED == 0
+        if "clock" in error.fields:  # the API server's is wrong, unless the server's differs from ours too
+            return self.server.clock_offset > -_CLOCK_TOLERANCE
+        return "follows" in error.fields or "snapshot" in error.fields
 
     def _report_failure(self) -> None:
         """Tells the server why no snapshot comes, so that its pages can show the cause."""

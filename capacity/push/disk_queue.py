@@ -65,6 +65,8 @@ class DiskQueue:
     def __init__(self, path: Path, *, max_bytes: int) -> None:
         self.path, self.max_bytes = path, max_bytes
         self._lock = threading.RLock()
+        if path.is_dir():
+            raise QueueError(f"{path} is a folder. Give --queue the name of a file.")
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._claim = path.with_name(f"{path.name}.lock").open("w")
         try:

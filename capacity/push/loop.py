@@ -99,48 +99,52 @@ class Pusher:
             self._has_news.set()
 
     def _keep_reading(self, stop: threading.Event) -> None:
+        failures = 0
         while not stop.is_set():
             started = time.monotonic()
             if not self._queue.state.settings.is_paused:
-                self._attempt("reading", self._read_and_log)
-            while time.monotonic() - started < pause_after(self._queue.state.failures, self.interval):
+                failures = failures + 1 if self._attempt("reading", self._read_and_log) else 0
+            while time.monotonic() - started < pause_after(failures, self.interval):
                 if self._needs_list.wait(0.25):
                     self._needs_list.clear()
                     break
 
-    def _read_and_log(self) -> None:
+    def _read_and_log(self) -> Snapshot | None:
         if snapshot := self._read():
             log.info("Took a snapshot by %s. Queued: %d.", snapshot.mode, len(self._queue))
             self._warn("notices", " ".join(notice.message for notice in snapshot.notices))
+        return snapshot
 
     def _keep_sending(self, stop: threading.Event) -> None:
         failures = 0
         while True:
             self._has_news.clear()
-            error = self._attempt("sending", self._delivery.send_queued)
-            failures = failures + 1 if error else 0
+            sent = self._delivery.sent
+            if (error := self._attempt("sending", self._delivery.send_queued)) is None:
+                failures = 0
+                self._has_news.wait()
+                continue
             if isinstance(error, Discarded) and error.is_out_of_order:
                 self._needs_list.set()
-            if error:
-                # Spread out, so that a fleet does not return all at once.
-                pause = min(_LONGEST_PAUSE, self.interval, 2 ** min(failures - 1, 10))
-                if stop.wait(pause * random.uniform(0.5, 1)):
-                    return
-            else:
-                self._has_news.wait()
+            failures = 1 if self._delivery.sent > sent else failures + 1
+            # A busy server says when to come back. Pauses vary, so that a fleet does not return at once.
+            pause = getattr(error, "retry_after", 0) * 2 or min(self.interval, 2 ** min(failures - 1, 10))
+            if stop.wait(min(pause, _LONGEST_PAUSE) * random.uniform(0.5, 1)):
+                return
 
     def _attempt(self, work: str, call: Callable[[], object]) -> Exception | None:
         try:
-            call()
+            result = call()
         except UllageError as error:
             self._warn(work, f"{error} Trying again.")
             return error
         except Exception as error:
             log.exception("An unexpected error stopped the %s. Trying again.", work)
             return error
-        if work == "sending" and self._logged.get(work) != "":
+        if isinstance(result, Receipt) and self._logged.get(work) != "":
             log.info("Pushing %s to %s.", self._delivery.server.cluster, self._delivery.server.server)
-        self._warn(work, "")
+        if result:
+            self._warn(work, "")
         return None
 
     def _warn(self, subject: str, text: str) -> None:

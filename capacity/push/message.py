@@ -42,6 +42,10 @@ class InvalidMessage(UllageError):
     field = "body"
 
 
+class MessageTooNew(InvalidMessage):
+    field = "version"
+
+
 class MessageTooLarge(InvalidMessage):
     status = 413
 
@@ -56,6 +60,7 @@ class Message(Struct, kw_only=True):
     # Where a complete listing leaves unchanged objects out, the UIDs that are no longer in it, by kind.
     vanished: dict[str, set[str]] = {}
     namespaces: list[str] = []  # those to which the sender is limited
+    annotation_keys: list[str] = []  # those that it read of each namespace
     use: Measured | None = None
     failures: int = 0  # attempts that gave no snapshot since the previous message
     error: str = ""  # the last one's cause
@@ -85,6 +90,7 @@ class _Header(Struct, kw_only=True, omit_defaults=True):
     cluster_uid: Annotated[str, Meta(max_length=255)] = ""
     cluster_version: str = ""
     namespaces: list[str] = []
+    annotation_keys: list[str] = []
     listings: dict[str, _Listing] = {}
     notices: list[Notice] = []
     use_problem: str | None = None  # null if use was not measured
@@ -150,6 +156,12 @@ def parse_message(body: bytes) -> Message:
     return reader.message
 
 
+def encode_item(item: Item) -> bytes:
+    """A kubelet's message is not stored, and can quote a registry's address with its credentials."""
+    has_message = isinstance(item, Pod) and item.node and item.waiting_message
+    return _encode(replace(item, waiting_message="") if has_message else item)
+
+
 def check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise MessageTooLarge(f"is larger than {MAX_BYTES // MIB} MiB")
@@ -181,6 +193,7 @@ def _lines(message: Message) -> Iterator[_Header | _Line]:
         cluster_uid=snapshot.cluster_uid,
         cluster_version=snapshot.version,
         namespaces=message.namespaces,
+        annotation_keys=message.annotation_keys,
         listings={
             each.kind: _Listing(
                 each.is_complete,
@@ -197,9 +210,9 @@ def _lines(message: Message) -> Iterator[_Header | _Line]:
         error=message.error,
     )
     for listing in snapshot.listings:
-        yield from (_Object(listing.kind, Raw(_encode(item))) for item in listing.items)
-        yield from (_Passed(listing.kind, Raw(_encode(item))) for item in listing.passed)
-        yield from (_Deleted(listing.kind, Raw(_encode(gone.item)), gone.at) for gone in listing.gone)
+        yield from (_Object(listing.kind, Raw(encode_item(item))) for item in listing.items)
+        yield from (_Passed(listing.kind, Raw(encode_item(item))) for item in listing.passed)
+        yield from (_Deleted(listing.kind, Raw(encode_item(gone.item)), gone.at) for gone in listing.gone)
     if message.use is not None:
         yield from (_Use(namespace, name, *use) for (namespace, name), use in message.use.pods.items())
     yield from (_NodeReport(Raw(dump_report(report).strip())) for report in snapshot.node_reports)
@@ -210,13 +223,13 @@ def _read_header(line: bytes) -> _Header:
     if found.kind != KIND:
         raise InvalidMessage(f"This is not what `ullage push` sends: its `kind` is not {KIND}.")
     if found.version != VERSION:
-        raise InvalidMessage(
+        raise MessageTooNew(
             f"The snapshot has version {found.version}, and this Ullage reads version {VERSION}. "
             "Upgrade the server before the clusters that push to it."
         )
     header = msgspec.json.decode(line, type=_Header)
     if unknown := sorted(header.listings.keys() - BY_KIND.keys()):
-        raise InvalidMessage(f"This Ullage does not know the kind {unknown[0][:63]!r}. Upgrade the server.")
+        raise MessageTooNew(f"This version does not know the kind {unknown[0][:63]!r}. Upgrade the server.")
     has_changes = header.coverage == "replayed" or any(
         each.vanished is not None for each in header.listings.values()
     )
@@ -255,6 +268,7 @@ class _Reader:
                 kind: each.vanished for kind, each in header.listings.items() if each.vanished is not None
             },
             namespaces=header.namespaces,
+            annotation_keys=header.annotation_keys,
             use=None if header.use_problem is None else Measured({}, header.use_problem),
             failures=header.failures,
             error=header.error,

@@ -59,6 +59,7 @@ class ClusterReader:
             follows=last.message_id,
             vanished=changes.vanished,
             namespaces=list(self.namespaces),
+            annotation_keys=annotations,
             use=self._measure(snapshot) if settings.wants_use and is_sample_due else None,
             failures=state.failures,
             error=state.error,

@@ -1,11 +1,15 @@
 """The Celery app: `celery -A capacity.site worker`, or `ullage worker`."""
 
 import os
+import threading
 
 from celery import Celery
+from celery.signals import worker_ready, worker_shutdown
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from kombu.transport import virtual
+
+from capacity.site.child import CollectorProcess
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "capacity.site.settings")
 if not settings.ULLAGE_REDIS_URL:  # Celery would otherwise try a broker on localhost
@@ -31,11 +35,29 @@ app.conf.update(
     # The database says what is due, so beat keeps no file and a second beat does no harm.
     beat_scheduler="celery.beat:Scheduler",
     beat_schedule={
-        name: {
-            "task": f"ullage.{name}",
+        "schedule": {
+            "task": "ullage.schedule",
             "schedule": min(2, settings.ULLAGE_SNAPSHOT_INTERVAL),
             "options": {"expires": 30},
         }
-        for name in ("schedule", "alerts")
     },
 )
+
+# Alerts, mail, bills and backfills take no worker slot, because clusters that hang can fill them all.
+_other_work, _stopped = CollectorProcess("--no-snapshots"), threading.Event()
+
+
+@worker_ready.connect
+def _start_other_work(**_: object) -> None:
+    def supervise() -> None:
+        while not _stopped.is_set():
+            _other_work.keep_running()
+            _stopped.wait(1)
+
+    threading.Thread(target=supervise, daemon=True).start()
+
+
+@worker_shutdown.connect
+def _stop_other_work(**_: object) -> None:
+    _stopped.set()
+    _other_work.stop()

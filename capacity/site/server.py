@@ -2,11 +2,7 @@
 
 import os
 import socket
-import subprocess
-import sys
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from django.db import connections
@@ -15,8 +11,9 @@ from gunicorn.arbiter import Arbiter
 
 from capacity.environment import whole_number
 from capacity.errors import UllageError
+from capacity.site.child import CollectorProcess
 
-_RESTART_SECONDS = 5
+_SILENT_UPLOAD_SECONDS = 30
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -29,7 +26,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 def run_server(listener: socket.socket, *, collect: bool, when_ready: Callable[[], None]) -> None:
     """Serves until SIGTERM or SIGINT, and then raises SystemExit."""
-    collector = _Collector()
+    collector = CollectorProcess()
     application = _Application(
         bind=f"fd://{listener.detach()}",
         worker_class="gthread",
@@ -40,6 +37,7 @@ def run_server(listener: socket.socket, *, collect: bool, when_ready: Callable[[
         loglevel="warning",
         control_socket_disable=True,
         worker_tmp_dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None,
+        pre_request=_limit_silence,
         when_ready=lambda arbiter: when_ready(),
         on_exit=lambda arbiter: collector.stop(),
     )
@@ -51,6 +49,11 @@ def run_server(listener: socket.socket, *, collect: bool, when_ready: Callable[[
                 collector.keep_running()
 
     Supervisor(application).run()
+
+
+def _limit_silence(worker: object, request: Any) -> None:
+    """A sender whose connection is dropped in mid-upload would otherwise keep its thread for ever."""
+    request.unreader.sock.settimeout(None if request.method in ("GET", "HEAD") else _SILENT_UPLOAD_SECONDS)
 
 
 class _Application(BaseApplication):
@@ -67,24 +70,3 @@ class _Application(BaseApplication):
 
         connections.close_all()  # a connection must not cross a fork
         return application
-
-
-class _Collector:
-    def __init__(self) -> None:
-        self.process: subprocess.Popen[bytes] | None = None
-        self.started = float("-inf")
-
-    def keep_running(self) -> None:
-        if self.process and self.process.poll() is None:
-            return
-        if time.monotonic() - self.started >= _RESTART_SECONDS:
-            self.started = time.monotonic()
-            command = [sys.executable, "-P", "-m", "capacity", "collect", "--parent", str(os.getpid())]
-            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
-
-    def stop(self) -> None:
-        if self.process:
-            self.process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(8)
-            self.process.kill()

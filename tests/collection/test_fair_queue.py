@@ -16,13 +16,13 @@ def app(redis):
 
 
 @pytest.mark.django_db
-def test_a_cluster_is_queued_once_and_other_work_goes_ahead(app, redis):
+def test_a_cluster_is_queued_once_and_scheduling_goes_ahead(app, redis):
     Cluster.objects.bulk_create(Cluster(name=f"c{number}", state="active") for number in range(5))
     for _ in range(3):
         tasks.schedule()
-    tasks.alerts.apply_async()
+    tasks.schedule.apply_async()
     with app.connection() as broker:
         taken = iter(lambda: broker.default_channel.basic_get("ullage", no_ack=True), None)
-        assert [each.headers["task"] for each in taken] == ["ullage.alerts"] + ["ullage.snapshot"] * 5
+        assert [each.headers["task"] for each in taken] == ["ullage.schedule"] + ["ullage.snapshot"] * 5
     tasks.schedule()  # those tasks were lost, as in a restart of Redis
     assert tasks.waiting_snapshots() == 5

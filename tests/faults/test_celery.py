@@ -4,8 +4,10 @@ import os
 import signal
 
 import pytest
+import requests
 from celery import Celery
 
+from tests.faults import proxy as faults
 from tests.faults.deployment import Deployment
 from tests.support.installation import Installation
 from tests.support.processes import wait_for
@@ -98,3 +100,20 @@ def test_redis_and_postgres_restart(stack, redis, own_postgres, churn):
     churn.go_on(12)
     own_postgres.start()
     stack.finish(churn)
+
+
+@pytest.mark.slow
+def test_alerts_are_evaluated_while_every_slot_hangs(stack):
+    stack.proxy.inject(faults.stall)
+    stack.installation.start("ullage", "worker", "--concurrency", "1")
+    stack.celery("beat")
+    wait_for(lambda: stack.proxy.hits, "a snapshot that hangs")
+    stack.installation.serve()
+    stack.installation.get("/api/v1/me/")
+    headers = {"Authorization": f"Bearer {stack.installation._token}"}
+    rule = {"name": "stale", "kind": "stale-collection", "threshold": "5"}
+    requests.post(
+        f"{stack.installation.url}/api/v1/alert-rules/", json=rule, headers=headers
+    ).raise_for_status()
+    wait_for(lambda: stack.query("SELECT 1 FROM alerts_rule WHERE evaluated IS NOT NULL"), "an evaluation")
+    assert stack.ledger.cluster("failures", "last_snapshot") == (0, None)  # it still hangs

@@ -94,13 +94,19 @@ def test_the_token_is_not_sent_in_clear(tmp_path):
     assert "--allow-http" in done.stderr
 
 
+@pytest.mark.long
 def test_a_pushed_cluster_is_never_read_from_the_server(installation, bare_lab):
     installation.run("cluster", "add", "edge", "--push")
     source = ("--kubeconfig", bare_lab.kubeconfig)
     for command in (("snapshot", "--cluster", "edge"), ("cluster", "add", "edge")):
         assert "sends its own snapshots" in installation.run(*command, *source, code=1).stderr
     installation.run("cluster", "add", "edge", *source, "--replace")
+    installation.run("snapshot", "--cluster", "edge")
     assert "--push --replace" in installation.run("cluster", "add", "edge", "--push", code=1).stderr
+    # The flags from before the change neither add a twin nor keep the server down.
+    installation.run("cluster", "add", "edge", "--push", "--replace")
+    output = installation.serve(*source, "--no-collect").output
+    assert ("sends its own snapshots" in output, "Clusters: edge (active)\n" in output) == (True, True)
 
 
 def test_it_loads_no_django():

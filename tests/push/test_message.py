@@ -61,6 +61,7 @@ def test_every_field_arrives():
         follows="before",
         vanished={"Pod": {"f"}},
         namespaces=["shop"],
+        annotation_keys=["owner"],
         use=Measured({("shop", "a"): PodUse({"main": 1}, {"main": 2}, 8)}, "Partly."),
         failures=2,
         error="It hung.",
@@ -72,10 +73,16 @@ def test_every_field_arrives():
 
 def test_it_holds_nothing_that_is_not_stored():
     secret = container() | {"env": [{"name": "KEY", "value": "hush"}], "args": ["hush"], "image": "hush"}
-    item = pod(spec={"containers": [secret]}, meta={"annotations": {"note": "hush"}})
+    waiting = {"name": "main", "state": {"waiting": {"reason": "ErrImagePull", "message": "hush"}}}
+    item = pod(
+        phase="Pending",
+        spec={"containers": [secret]},
+        status={"containerStatuses": [waiting]},
+        meta={"annotations": {"note": "hush"}},
+    )
     snapshot = Snapshot(at=1, listings=[Listing(kind="Pod", items=[decode(item)])])
     text = gzip.decompress(dump_message(Message(snapshot=snapshot)))
-    assert (b'"web"' in text, b"hush" in text) == (True, False)
+    assert (b"ErrImagePull" in text, b"hush" in text) == (True, False)
 
 
 def test_an_unknown_field_is_ignored():

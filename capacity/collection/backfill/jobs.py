@@ -28,7 +28,7 @@ class _Stopped(Exception):
 def start_backfills() -> None:
     """Starts the oldest job that waits or whose process died, in a thread.
 
-    A process runs one at a time, since each takes a share of the core on which it also takes snapshots.
+    A process runs one at a time, since its threads share one core with its alerts and any snapshots.
     """
     if any(thread.name == _THREAD_NAME for thread in threading.enumerate()):
         return

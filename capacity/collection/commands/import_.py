@@ -90,7 +90,7 @@ def _send(args: argparse.Namespace) -> _Imported:
     server = server_from_flags(args)
     settings = server.settings()
     at = _chosen_time(args.at, ZoneInfo(settings.time_zone))
-    adopt_annotations(settings)
+    keys = adopt_annotations(settings)
     with progress(f"Importing into {args.cluster}"):
         dump = read_dump(args.paths, complete=args.complete, at=0)
         if at is None:
@@ -98,7 +98,7 @@ def _send(args: argparse.Namespace) -> _Imported:
                 1 - time.time() % 1
             )  # history counts whole seconds, and the last import may have this one
         dump.snapshot.at = int(time.time()) + server.clock_offset if at is None else at
-        receipt = _deliver(server, dump_message(Message(snapshot=dump.snapshot)))
+        receipt = _deliver(server, dump_message(Message(snapshot=dump.snapshot, annotation_keys=keys)))
     return _Imported(dump, receipt.pods, receipt.rows_written, receipt.warnings)
 
 

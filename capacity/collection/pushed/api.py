@@ -1,12 +1,14 @@
 """The routes that `ullage push` and `ullage import --server` call."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.exceptions import PermissionDenied, Throttled
+from rest_framework.exceptions import ParseError, PermissionDenied, Throttled
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -19,6 +21,7 @@ from capacity.kube.decode.values import MAX_COUNT
 from capacity.push.message import MAX_BYTES, check_size, parse_message
 
 # After an outage a whole fleet empties its queues. The other threads of this process stay free for pages.
+_receiving = threading.BoundedSemaphore(4)
 _storing = threading.BoundedSemaphore(2)
 _WAIT_SECONDS = 0.5
 
@@ -105,13 +108,13 @@ class Push(_CollectorView):
     def post(self, request: Request) -> Response:
         cluster = self.cluster()
         check_size(int(request.headers.get("Content-Length") or 0))
-        body = request.read(MAX_BYTES + 1)
-        if not _storing.acquire(timeout=_WAIT_SECONDS):
-            raise Throttled(1, "The server is storing other snapshots.")
-        try:
-            receipt = receive(request.viewer, cluster, parse_message(body), waited=self.query["waited"])
-        finally:
-            _storing.release()
+        with _turn(_receiving):
+            try:
+                body = request.read(MAX_BYTES + 1)
+            except OSError:
+                raise ParseError("The body did not arrive.") from None
+            with _turn(_storing):
+                receipt = receive(request.viewer, cluster, parse_message(body), waited=self.query["waited"])
         return Response(msgspec.to_builtins(receipt))
 
 
@@ -124,3 +127,13 @@ class PushFailures(_CollectorView):
         values: dict[str, Any] = self.body()
         note_failure(self.cluster(), **values)
         return Response(status=204)
+
+
+@contextmanager
+def _turn(places: threading.Semaphore) -> Iterator[None]:
+    if not places.acquire(timeout=_WAIT_SECONDS):
+        raise Throttled(1, "The server is busy with other snapshots.")
+    try:
+        yield
+    finally:
+        places.release()

@@ -13,13 +13,13 @@ from django.db import DataError, IntegrityError
 from django.db.models import QuerySet
 
 from accounts.viewer import Viewer
-from capacity.accounting.snapshot import POD, Listing
 from capacity.collection.imports import check_import_time, import_warnings, store_import
+from capacity.collection.pushed.left_out import keep_what_was_left_out
 from capacity.collection.usage.sample import record_pushed_use
 from capacity.errors import UllageError
 from capacity.history.errors import ClusterBusy, SnapshotRefused
 from capacity.history.lease import atomic_with_timeout
-from capacity.history.models import Cluster, ObjectSpan, PodSpan
+from capacity.history.models import Cluster
 from capacity.history.nodes.intake import ReportRefused
 from capacity.history.record import record_snapshot
 from capacity.history.times import format_time
@@ -51,6 +51,10 @@ class Conflict(UllageError):
 
 class OutOfOrder(Conflict):
     field = "follows"
+
+
+class FromTheFuture(Conflict):
+    field = "clock"
 
 
 def settings_for(cluster: Cluster) -> Settings:
@@ -101,19 +105,17 @@ def _store(cluster: Cluster, message: Message, waited: int) -> Receipt:
         return Receipt(outcome="late", settings=told)
     if is_ours and message.follows and message.follows != last:
         raise OutOfOrder(
-            f"This message does not follow the last one stored for {cluster.name!r}. The history was "
-            "restored, imported into or cut back, or a second sender uses the name. Send a whole list."
+            f"This snapshot follows one that is not the last stored for {cluster.name!r}. The history was "
+            "restored, imported into or cut back, or a second sender uses the name."
         )
     if snapshot.at > time.time() + _MOST_AHEAD_SECONDS:
-        raise Conflict(
+        raise FromTheFuture(
             f"The snapshot is dated {format_time(snapshot.at)}, over an hour ahead of this server's clock. "
             "Nothing was stored. Correct the clock of the API server, or of this server."
         )
     # The coverage of the time since the last snapshot depends on these.
     _row(cluster).update(failures=message.failures, last_error=cut_to_size(message.error))
-    for listing in snapshot.listings:
-        if listing.kind in message.vanished:
-            _keep_unchanged(cluster, listing, message.vanished[listing.kind])
+    keep_what_was_left_out(cluster, message)
     snapshot.notices += twin_notices(cluster, snapshot.cluster_uid, message.namespaces)
     recorded = record_snapshot(cluster, snapshot)
     if message.use is not None and told.wants_use:
@@ -137,18 +139,12 @@ def _check_accepts(cluster: Cluster) -> None:
         raise NotAccepted(f"Cluster {cluster.name!r} is {cluster.state}.")
 
 
-def _keep_unchanged(cluster: Cluster, listing: Listing, vanished: set[str]) -> None:
-    """Has the stored objects that a complete listing left out keep their state, as unreadable ones do."""
-    spans = PodSpan.objects.all() if listing.kind == POD else ObjectSpan.objects.filter(kind=listing.kind)
-    stored = spans.filter(cluster=cluster).current().values_list("uid", flat=True)
-    listing.unreadable |= set(stored.iterator()) - vanished
-
-
 def _import(actor: Viewer, cluster: Cluster, message: Message) -> Receipt:
     snapshot, told = message.snapshot, settings_for(cluster)
     if cluster.cursors.get(_LAST_MESSAGE) == message.id:
         return Receipt(outcome="repeated", settings=told)
     check_import_time(snapshot.at, cluster, remedy="Correct --at.")
+    keep_what_was_left_out(cluster, message)
     read = {each.kind: len(each.items) for each in snapshot.listings if each.items}
     try:
         recorded = store_import(cluster.name, snapshot, is_now=False, read=read, actor=actor)

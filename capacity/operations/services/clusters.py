@@ -25,6 +25,10 @@ class ClusterError(UllageError):
     pass
 
 
+class ClusterIsPushed(ClusterError):
+    pass
+
+
 @dataclass(frozen=True)
 class ClusterSource:
     """Where a cluster's snapshots come from."""
@@ -37,7 +41,7 @@ class ClusterSource:
     @classmethod
     def of(cls, cluster: Cluster) -> "ClusterSource":
         if cluster.is_pushed:  # its empty kubeconfig must not be taken for this pod's service account
-            raise ClusterError(
+            raise ClusterIsPushed(
                 f"Cluster {cluster.name!r} sends its own snapshots, with `ullage push`. To read it from here "
                 f"instead, run `ullage cluster add {cluster.name} --kubeconfig FILE --replace`."
             )
@@ -67,12 +71,12 @@ def cluster_using(connection: Connection) -> Cluster | None:
 
 def cluster_behind(connection: Connection) -> Cluster | None:
     """Finds the stored cluster by the server's UID, so that a moved kubeconfig starts no second history."""
-    followed = Cluster.objects.filter(is_pushed=False).exclude(uid="").exclude(state=Cluster.State.IMPORTED)
+    followed = Cluster.objects.exclude(uid="").exclude(state=Cluster.State.IMPORTED)
     if not followed.exists():
         return None
     try:
         with Client(connection, RetryPolicy(total=10, retries=0)) as client:
-            return followed.filter(uid=cluster_uid(client)).order_by("state", "id").first()
+            return followed.filter(uid=cluster_uid(client)).order_by("state", "is_pushed", "id").first()
     except KubeError:
         return None  # the first snapshot reports it
 

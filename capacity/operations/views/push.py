@@ -4,6 +4,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django import forms
+from django.contrib import messages
 from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -48,6 +49,10 @@ def cluster_add(request: ViewerRequest) -> HttpResponse:
                 "token from its Push page."
             )
         cluster = add_pushed_cluster(request.viewer, values["name"])
+        if cluster.last_snapshot is not None:
+            messages.info(
+                request, f"{cluster.name} already has a history, which its snapshots will continue."
+            )
         roles = [TokenRole.COLLECTOR, TokenRole.AGENT][: 1 + values["agents"]]
         secrets = {role.value: create_sender_token(request.viewer, cluster, role)[1] for role in roles}
         made.update(_context(request, cluster), secrets=secrets)

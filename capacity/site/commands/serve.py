@@ -100,6 +100,8 @@ def _register(args: argparse.Namespace) -> None:
         try:
             cluster, source = find_source(args, args.cluster)
         except UllageError as error:
+            # The flags may be older than the change to pushing, which must not keep the server down.
+            is_asked &= not isinstance(error, clusters.ClusterIsPushed)
             if is_asked:
                 raise
             warn(str(error))

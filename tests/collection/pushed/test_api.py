@@ -8,16 +8,18 @@ from django.test import Client
 from accounts import tokens
 from accounts.models import AuditEntry
 from accounts.viewer import OPERATOR
+from capacity.accounting.objects import Namespace
 from capacity.accounting.snapshot import DeletedObject, Listing, Snapshot
 from capacity.collection import collect
 from capacity.collection.pushed import api
 from capacity.history.models import Cluster, PodSpan
+from capacity.history.read import ClusterView
 from capacity.history.rollup.models import DaySummary
 from capacity.kube.metrics import Measured, PodUse
 from capacity.operations.services.cluster_actions import change_cluster
 from capacity.operations.services.pushed_clusters import add_pushed_cluster, create_sender_token
 from capacity.push.message import MAX_BYTES, Message, dump_message
-from tests.support.objects import answer, decode, node, pod, record, rows, second
+from tests.support.objects import answer, decode, node, pod, record, rows, second, thing
 
 pytestmark = pytest.mark.django_db
 ROUTE = "/api/v1/push/"
@@ -100,7 +102,7 @@ def test_a_message_from_another_cluster_is_refused(sender):
 
 
 def test_a_snapshot_from_the_future_is_refused(sender):
-    assert outcome(sender, message(0, at=int(time.time()) + 7200)) == (409, "snapshot")
+    assert outcome(sender, message(0, at=int(time.time()) + 7200)) == (409, "clock")
 
 
 @pytest.mark.parametrize("role", ["admin", "viewer", "agent"])
@@ -195,3 +197,21 @@ def test_an_import_is_stored_once_and_audited(sender):
     assert outcome(sender, sent) == (409, "snapshot")
     assert AuditEntry.objects.get(action="cluster.import").actor.startswith("token edge collector")
     assert Cluster.objects.get().state == "imported"
+
+
+def test_an_annotation_that_the_sender_did_not_read_keeps_its_value(sender, monkeypatch):
+    def send(number, keys):
+        monkeypatch.setenv("ULLAGE_NAMESPACE_ANNOTATIONS", ",".join(keys))
+        shop = thing("Namespace", "shop", meta={"annotations": {"owner": f"team-{number}"}})
+        sent = message(number, annotation_keys=keys)
+        sent.snapshot.listings.append(Listing(kind="Namespace", items=[decode(shop)]))
+        monkeypatch.setenv("ULLAGE_NAMESPACE_ANNOTATIONS", "owner")
+        assert outcome(sender, sent) == "stored"
+        [stored] = ClusterView(cluster := Cluster.objects.get()).objects("Namespace", Namespace)
+        return stored.listed_annotations["owner"], "did not read" in str(cluster.notices)
+
+    assert [send(0, ["owner"]), send(1, []), send(2, ["owner"])] == [
+        ("team-0", False),
+        ("team-0", True),
+        ("team-2", False),
+    ]
