@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import backfill, billing, bills, collecting, overload, reading, savings, usage
+from benchmarks import backfill, billing, bills, collecting, overload, pushing, reading, savings, usage
 from benchmarks.bench import Bench
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM)
@@ -19,6 +19,7 @@ PARTS = {
         collecting.real_cluster,
         collecting.snapshots,
         collecting.imports,
+        pushing.pushing,
         backfill.backfill,
         reading.pages,
         billing.chargeback,

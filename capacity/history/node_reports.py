@@ -20,7 +20,7 @@ from capacity.accounting.tally import HOLDING
 from capacity.history import stored
 from capacity.history.database import batches, update_rows
 from capacity.history.models import Cluster, ObjectSpan, PodSpan
-from capacity.history.nodes.intake import take_carried
+from capacity.history.nodes.intake import MAX_AGE, take_carried
 from capacity.history.nodes.models import FRESH_SECONDS, LatestReport, pack, unpack
 from capacity.history.read import load_pods
 
@@ -42,6 +42,15 @@ def join_reports(cluster: Cluster, snapshot: Snapshot, touched_nodes: set[str]) 
     changed = touched_nodes | set(
         _nodes(cluster).filter(start__gte=cluster.last_snapshot or 0).values_list("name", flat=True)
     )
+    reporting = ObjectSpan.objects.filter(cluster=cluster, kind=NODE_CPUS).current()
+    # Dropping later history may delete a report, and leave what an earlier one said in force.
+    lapsed = list(reporting.exclude(name__in=reports.values("node")).values_list("name", flat=True))
+    if cluster.is_pushed and snapshot.mode != "import" and (cluster.last_wait or 0) > MAX_AGE:
+        # The snapshot waited in its sender's queue, so what agents post now is about other pods. Their
+        # nodes keep what they have, and are joined again by the first snapshot that is on time.
+        for names in batches(changed):
+            reports.filter(is_posted=True, node__in=names).exclude(joined="").update(joined="delayed")
+        reports = reports.filter(is_posted=False)
     due = [
         node
         for node, digest, taken, last in reports.filter(fresh).values_list(
@@ -49,10 +58,7 @@ def join_reports(cluster: Cluster, snapshot: Snapshot, touched_nodes: set[str]) 
         )
         if node in changed or last not in (digest, f"{digest}:{taken}")
     ]
-    lapsed = list(reports.exclude(fresh).exclude(joined="").values_list("node", flat=True))
-    # Dropping later history may delete a report, and leave what an earlier one said in force.
-    reporting = ObjectSpan.objects.filter(cluster=cluster, kind=NODE_CPUS).current()
-    lapsed += reporting.exclude(name__in=reports.values("node")).values_list("name", flat=True)
+    lapsed += reports.exclude(fresh).exclude(joined="").values_list("node", flat=True)
     for names in batches(due, _NODES_AT_ONCE):
         _join(cluster, names, joined)
     for names in batches(lapsed):

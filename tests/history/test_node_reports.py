@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from accounts.viewer import OPERATOR
 from capacity.accounting.snapshot import Snapshot
+from capacity.history.models import Cluster
 from capacity.history.nodes.intake import ReportRefused, receive_report
 from capacity.history.nodes.models import FRESH_SECONDS, LatestReport
 from capacity.history.record import record_snapshot
@@ -72,6 +73,22 @@ def test_a_silent_node_turns_inferred_and_comes_back(recorded_cluster):
     post(lab)
     lab.snapshot(mode="list")
     assert (node()["cpu_source"], node()["inferred_cpus"]) == ("kubelet", 0)
+
+
+@pytest.mark.parametrize("is_agent_back", [False, True])
+def test_a_snapshot_from_a_senders_queue_keeps_what_was_reported_at_its_time(recorded_cluster, is_agent_back):
+    lab = recorded_cluster
+    post(lab)
+    lab.snapshot(mode="list")
+    LatestReport.objects.update(heard=F("heard") - 3600)
+    if is_agent_back:
+        post(lab, after=3600, pods=(), checkpoint=None)  # by then, those pods have gone
+    Cluster.objects.update(is_pushed=True, last_wait=3500)
+    lab.snapshot(mode="list")
+    assert (node()["exclusive_cpu_ids"], set(sources().values())) == ([1, 2, 4, 9, 10], {"kubelet"})
+    Cluster.objects.update(last_wait=0)
+    lab.snapshot(mode="list")
+    assert set(sources().values()) == {"inferred"}
 
 
 def test_an_imported_report_ages_by_the_imports_times(recorded_cluster):

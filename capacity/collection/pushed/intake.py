@@ -113,8 +113,10 @@ def _store(cluster: Cluster, message: Message, waited: int) -> Receipt:
             f"The snapshot is dated {format_time(snapshot.at)}, over an hour ahead of this server's clock. "
             "Nothing was stored. Correct the clock of the API server, or of this server."
         )
-    # The coverage of the time since the last snapshot depends on these.
-    _row(cluster).update(failures=message.failures, last_error=cut_to_size(message.error))
+    # The snapshot's coverage, and which node reports it is joined with, depend on these.
+    _row(cluster).update(
+        is_pushed=True, failures=message.failures, last_error=cut_to_size(message.error), last_wait=waited
+    )
     keep_what_was_left_out(cluster, message)
     snapshot.notices += twin_notices(cluster, snapshot.cluster_uid, message.namespaces)
     recorded = record_snapshot(cluster, snapshot)
@@ -123,10 +125,8 @@ def _store(cluster: Cluster, message: Message, waited: int) -> Receipt:
     now = int(time.time())
     _row(cluster).update(
         state=Cluster.State.ACTIVE,
-        is_pushed=True,
         namespaces=message.namespaces,
         last_success=now - waited,  # so that the figures count as stale until the queue has been emptied
-        last_wait=waited,
         waiting_since=cluster.waiting_since or now,
     )
     return Receipt(outcome="stored", settings=told, pods=recorded.pods, rows_written=recorded.rows_written)

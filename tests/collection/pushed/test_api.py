@@ -4,6 +4,7 @@ import time
 
 import pytest
 from django.test import Client
+from msgspec.structs import replace
 
 from accounts import tokens
 from accounts.models import AuditEntry
@@ -15,11 +16,14 @@ from capacity.collection.pushed import api
 from capacity.history.models import Cluster, PodSpan
 from capacity.history.read import ClusterView
 from capacity.history.rollup.models import DaySummary
+from capacity.kube.files import read_dump
 from capacity.kube.metrics import Measured, PodUse
+from capacity.kube.podresources.report_format import dump_report, parse_report
 from capacity.operations.services.cluster_actions import change_cluster
 from capacity.operations.services.pushed_clusters import add_pushed_cluster, create_sender_token
 from capacity.push.message import MAX_BYTES, Message, dump_message
-from tests.support.objects import answer, decode, node, pod, record, rows, second, thing
+from tests.site.scenario_values import check_scenario
+from tests.support.objects import RECORDINGS, answer, decode, node, pod, record, rows, second, thing
 
 pytestmark = pytest.mark.django_db
 ROUTE = "/api/v1/push/"
@@ -215,3 +219,14 @@ def test_an_annotation_that_the_sender_did_not_read_keeps_its_value(sender, monk
         ("team-0", True),
         ("team-2", False),
     ]
+
+
+def test_a_node_agent_reports_beside_the_sender(sender, edge):
+    dump = read_dump([str(RECORDINGS / "v1.34-static/objects.json")], complete=True, at=int(time.time()) - 2)
+    post(sender, Message(snapshot=replace(dump.snapshot, mode="list"), id="m0"))
+    report = parse_report((RECORDINGS.parent / "releases/1/node-report.json").read_bytes())
+    agent = client_of(create_sender_token(OPERATOR, edge, "agent")[1])
+    body = dump_report(replace(report, taken=int(time.time())))
+    assert agent.post("/api/v1/node-reports/", body, "application/json").status_code == 204
+    assert outcome(sender, message(1, uid="", at=int(time.time()))) == "stored"
+    check_scenario(rows, from_kubelet=True)
