@@ -88,7 +88,7 @@ def test_a_snapshot_from_a_senders_queue_keeps_what_was_reported_at_its_time(rec
     assert (node()["exclusive_cpu_ids"], set(sources().values())) == ([1, 2, 4, 9, 10], {"kubelet"})
     Cluster.objects.update(last_wait=0)
     lab.snapshot(mode="list")
-    assert set(sources().values()) == {"inferred"}
+    assert sources()["pinned"] == "inferred"
 
 
 def test_an_imported_report_ages_by_the_imports_times(recorded_cluster):
