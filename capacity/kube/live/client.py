@@ -7,7 +7,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Generic, Self, TypeVar
@@ -28,6 +28,8 @@ Query = dict[str, str | int]
 PAGE_SIZE = 500
 MAX_REPLY_BYTES = 256 << 20  # after decompression; a page of ordinary pods has about 5 MiB
 WATCH_SECONDS = 3  # the shortest watch that gets a bookmark
+# Decoding a page holds the interpreter's lock, so the request for the next is first given time to go out.
+_SENDING_SECONDS = 0.001
 _CHUNK_BYTES = 1 << 20
 _NETWORK_FAULTS = (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError)
 
@@ -106,6 +108,7 @@ class Client:
         with self.workers(1) as ahead:
             while token := page.body.metadata.continuation:
                 following = ahead.submit(self.get, path, ListPage, query | {"continue": token})
+                wait([following], _SENDING_SECONDS)
                 yield page
                 page = following.result()
         yield page

@@ -2,11 +2,13 @@
 
 import base64
 import contextlib
+import gc
 import socket
 import tempfile
 import urllib.parse
 import urllib.request
 import weakref
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -96,6 +98,7 @@ class Transport:
         from kubernetes.client import Configuration
         from kubernetes.config.kube_config import KubeConfigLoader
 
+        _freeze_modules()
         server = context.cluster["server"]
         url = urllib3.util.parse_url(server if "://" in server else f"https://{server}")._replace(auth=None)
         if url.scheme not in ("http", "https") or not url.host:
@@ -132,6 +135,12 @@ class Transport:
             elif key in entry:
                 Path(entry[key]).read_bytes()  # fails here, where the file can be named
         return entry
+
+
+@cache
+def _freeze_modules() -> None:
+    """Spares the garbage collector from walking the client's modules again and again during snapshots."""
+    gc.freeze()
 
 
 def _tls_options(settings: Any) -> dict[str, Any]:
