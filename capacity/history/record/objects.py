@@ -55,6 +55,8 @@ class ObjectWriter:
 
     def write(self, listing: Listing) -> None:
         current = ObjectSpan.objects.filter(cluster=self.cluster, kind=listing.kind).current()
+        if self.window.is_first:
+            current = current.none()
         ended = self.window.start if listing.kind in _BILLED_KINDS else self.window.end
         for ids in batches(absent_ids(current, listing)):
             for uid, span in _open_spans(ObjectSpan.objects.filter(id__in=ids)):
