@@ -18,12 +18,12 @@ from capacity.billing.chargeback.grouping import LineSum, ShownMonth, account_va
 from capacity.billing.chargeback.query import ACCOUNT_KEYS, CostQuery, CostQueryError
 from capacity.billing.chargeback.rounded import RoundedAccount, RoundedMonth, round_month
 from capacity.billing.chargeback.stored import StoredCosts
+from capacity.billing.chargeback.unread_kinds import unread_notices
 from capacity.billing.matching.bills import Bills
 from capacity.billing.models import Statement
 from capacity.billing.terms import load_terms
-from capacity.history.backfill.kinds import seconds_rebuilt
-from capacity.history.models import Cluster, FirstSync
-from capacity.history.times import format_time, reporting_zone
+from capacity.history.models import Cluster
+from capacity.history.times import reporting_zone
 from capacity.pricing.costs import Account, priced_hours, summed_items
 from capacity.pricing.figures import line_of
 from capacity.pricing.ledger import Sharing
@@ -36,11 +36,6 @@ from capacity.reporting.scope import visible_clusters
 
 # Beyond this many account-days, a month's costs are not kept in memory but computed again when needed.
 MOST_ACCOUNT_DAYS = 20_000
-
-_UNSEEN = {
-    "Node": "no nodes were read, so their cost is unknown and the overcommit line offsets every request.",
-    "Pod": "its pods were not read in every namespace, so the idle line includes what the others hold.",
-}
 
 
 def chargeback(
@@ -183,22 +178,8 @@ class Chargeback:
             if zones and any(cluster == each.name for each in self._in_view)
         ]
         whole = [each for each in self._in_view if self._viewer.sees_cluster(each.pk)]
-        first_syncs = FirstSync.objects.filter(cluster__in=whole, namespace="", kind__in=_UNSEEN)
-        seen = {
-            (pk, kind): since for pk, kind, since in first_syncs.values_list("cluster_id", "kind", "since")
-        }
         period = Period(self.query.start, self.query.end)
-        for cluster in whole:
-            observed = period.within(*self.observed(cluster))
-            for kind, consequence in _UNSEEN.items():
-                since = seen.get((cluster.pk, kind), observed.end)
-                unseen = observed.within(observed.start, since)
-                rebuilt = seconds_rebuilt(cluster, kind, unseen)
-                if unseen.seconds > rebuilt:
-                    when = f"before {format_time(since)}, " if since < observed.end else ""
-                    when += "outside the backfilled time, " if rebuilt else ""
-                    notices.append(f"Cluster {cluster.name!r}: {when}{consequence}")
-        return notices
+        return [*notices, *unread_notices({each: period.within(*self.observed(each)) for each in whole})]
 
     @property
     def closed_notices(self) -> list[str]:

@@ -64,7 +64,7 @@ def store_billed_days(cluster_ids: Iterable[int] | None = None, *, seconds: floa
 
 
 def forget_billed_days() -> None:
-    """History that is dropped may be replaced for the same time, and a key would not tell the two apart."""
+    """Forgets the priced months too. Dropped history may be replaced, and no key would tell the two apart."""
     BilledDay.objects.all().delete()
     BillExtents.objects.all().delete()
     forget_priced_months()
