@@ -61,7 +61,7 @@ def _workloads(view: ClusterView, keys: set[Key]) -> dict[Key, Workload]:
     found = {}
     for kind in WORKLOAD_KINDS:
         names = {name.removeprefix(f"{kind}/") for _, name in keys if name.startswith(f"{kind}/")}
-        for each in view.objects(kind, Workload, name__in=names):
+        for each in view.objects(kind, Workload, name__in=names) if names else ():
             if (key := (each.namespace, f"{kind}/{each.name}")) in keys:
                 found[key] = each
     return found

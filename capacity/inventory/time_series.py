@@ -14,7 +14,7 @@ from capacity.history import stored
 from capacity.history.models import ObjectSpan, TrendPoint
 from capacity.history.read import ClusterView
 from capacity.inventory.reports.quotas import QuotaKey
-from capacity.reporting.scope import ScopedView, visible_since
+from capacity.reporting.scope import ScopedView
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ def visible_from(view: ClusterView, namespace: str) -> int:
     """Returns when the viewer's access to a namespace began. A team sees nothing from before then."""
     if view.namespaces is None or not isinstance(view, ScopedView):
         return 0
-    since = visible_since(view.viewer, view.cluster, namespace, view.at)
+    since = view.visible_since(namespace)
     return view.at if since is None else since
 
 

@@ -89,11 +89,17 @@ class ScopedView(ClusterView):
 
     def __init__(self, viewer: Viewer, cluster: Cluster, at: int | None = None) -> None:
         super().__init__(cluster, at)
+        self._since: dict[str, int | None] = {}
         self.viewer = viewer
         self.namespaces = self.visible = visible_namespaces(viewer, cluster, self.at)
 
+    def visible_since(self, namespace: str) -> int | None:
+        if namespace not in self._since:
+            self._since[namespace] = visible_since(self.viewer, self.cluster, namespace, self.at)
+        return self._since[namespace]
+
     def trend(self, namespace: str, since: int) -> list[tuple[int, Tally]]:
-        earliest = visible_since(self.viewer, self.cluster, namespace, self.at) if namespace else 0
+        earliest = self.visible_since(namespace) if namespace else 0
         return [] if earliest is None else super().trend(namespace, max(since, earliest))
 
 
