@@ -1,4 +1,4 @@
-"""The work that is not a snapshot: alerts, mail, bills, list prices and backfills.
+"""The work that is not a snapshot: alerts, mail, bills, prices and backfills.
 
 Each kind runs in a thread or a process of its own. So none holds up a snapshot, or another kind.
 """
@@ -13,23 +13,26 @@ from capacity.alerts.outbox import start_deliveries
 from capacity.billing.bills.schedule import start_bill_reads
 from capacity.billing.list_prices.fetching import start_price_fetches
 from capacity.billing.services.mail import start_mail_delivery
+from capacity.billing.services.quiet_clusters import start_pricing
 from capacity.collection.backfill.jobs import start_backfills
 
 log = logging.getLogger(__name__)
 
+_STARTERS = (
+    start_deliveries,
+    start_mail_delivery,
+    start_bill_reads,
+    start_price_fetches,
+    start_pricing,
+    start_backfills,
+)
 _evaluating = threading.Lock()
 
 
 def start_background_work() -> None:
     """Starts whatever is due, and returns at once."""
     threading.Thread(target=_evaluate_alerts, daemon=True).start()
-    for start in (
-        start_deliveries,
-        start_mail_delivery,
-        start_bill_reads,
-        start_price_fetches,
-        start_backfills,
-    ):
+    for start in _STARTERS:
         try:
             start()
         except Error as error:
