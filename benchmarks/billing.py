@@ -73,6 +73,10 @@ def fleet_chargeback(bench: Bench) -> Iterator[Row]:
     counts = many_ms["queries"], few_ms["queries"]
     yield Row("Its queries", "", "{} and {}".format(*counts), "the same", counts[0] == counts[1])
     yield ratio("A month by team, 1,000 against 100 pattern owners", owned_ms["ms"], few_ms["ms"], 1.5, "ms")
+    for ullage in (large, few, owned):
+        probe(ullage, "call", "billing_pages.close_month_before")
+    many_ms, few_ms = _in_turns([large, few], "month_by_team", 9)
+    yield ratio(f"{what}, compared with a closed month", many_ms["ms"], few_ms["ms"], 3, "ms")
     owned_ms, few_ms = _in_turns([owned, few], "unstored_month_by_team", 1)
     yield ratio("The same before it is stored", owned_ms["ms"], few_ms["ms"], 1.5, "ms")
 

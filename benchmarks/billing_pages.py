@@ -2,14 +2,16 @@
 
 import statistics
 import time
-from datetime import UTC, datetime
 
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from accounts.bootstrap import ensure_administrator
-from benchmarks.many_clusters import DAYS
+from accounts.viewer import OPERATOR
+from benchmarks.many_clusters import main_month
+from capacity.billing.months import previous_month
+from capacity.billing.services.closing import close_month, review_month
 from capacity.billing.services.priced_months import forget_priced_months
 
 
@@ -28,10 +30,13 @@ def _median(client: Client, path: str, count: int) -> float:
     return statistics.median(times)
 
 
+def close_month_before() -> None:
+    month = previous_month(main_month())
+    close_month(month, actor=OPERATOR, acknowledge=[each.kind for each in review_month(month).concerns])
+
+
 def month_by_team(count: int) -> dict[str, float]:
-    """Takes the month that holds most of the history of `many_clusters`."""
-    month = datetime.fromtimestamp(time.time() - DAYS * 86_400 // 2, UTC)
-    client, path = _client(), f"/chargeback/?group_by=team&month={month:%Y-%m}"
+    client, path = _client(), f"/chargeback/?group_by=team&month={main_month():%Y-%m}"
     page = client.get(path).text
     assert 'data-group="Team 9"' in page
     assert "__unallocated__" not in page

@@ -1,12 +1,14 @@
 """Many small clusters with a history that reaches the present, written from inside a process."""
 
 import time
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 from accounts.models import Team
 from benchmarks.fleet import KINDS, REPLICAS, Fleet
 from capacity.accounting.snapshot import Listing, Snapshot
 from capacity.billing.models import OwnershipRule, Rate
+from capacity.billing.months import bounds
 from capacity.collection.post_snapshot import after_snapshot
 from capacity.history.models import Cluster
 from capacity.history.record import record_snapshot
@@ -14,6 +16,11 @@ from capacity.history.rollup.models import DaySummary
 from capacity.kube.decode import Decoder
 
 NAMESPACES, DAYS, TEAMS = 50, 31, 10
+
+
+def main_month() -> date:
+    """Returns the month that holds most of the history, which always starts in an earlier one."""
+    return datetime.fromtimestamp(time.time() - DAYS * 86_400 // 2, UTC).date().replace(day=1)
 
 
 def write(count: int) -> None:
@@ -28,7 +35,10 @@ def write(count: int) -> None:
     summaries: list[DaySummary] = []
     for number in range(count):
         cluster = Cluster.objects.create(name=f"cluster-{number:03}")
-        record_snapshot(cluster, Snapshot(at=now - DAYS * 86_400, listings=listings))
+        record_snapshot(
+            cluster,
+            Snapshot(at=min(now - DAYS * 86_400, bounds(main_month())[0] - 86_400), listings=listings),
+        )
         _replay_nothing(cluster, now)
         for summary in summaries:  # the clusters are alike, so summing each would only take longer
             summary.pk, summary.cluster = None, cluster

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -64,17 +64,11 @@ class StatementView:
     @cached_property
     def visible(self) -> dict[int, LineSummary]:
         """Returns the lines that the viewer may see, by number, without loading their figures."""
-        rows = self.statement.lines.values_list(
-            "number",
-            "cluster_id",
-            "team_id",
-            "namespace",
-            "total",
-            KT("line__group"),
-            "line__keys",
-            KT("line__costs__adjustment"),
-        )
-        return {line.number: line for line in map(LineSummary._make, rows) if self._shows(line)}
+        lines = _summaries(self.id, self.statement.closed_at)
+        return {
+            line.number: line
+            for line in (lines if self.viewer.sees_everything else filter(self._shows, lines))
+        }
 
     def filter_for(self, where: Where) -> LineFilter:
         """Returns a test for the `LINE_KEYS` of `where`, and for its `line`, such as `__idle__`.
@@ -202,6 +196,22 @@ class StatementView:
     @cached_property
     def _teams(self) -> TeamDirectory:
         return team_directory()
+
+
+@lru_cache(maxsize=4)
+def _summaries(statement_id: str, closed_at: datetime) -> tuple[LineSummary, ...]:
+    """A statement never changes, and each chargeback page compares with one. A fleet's has many lines."""
+    rows = StatementLine.objects.filter(statement=statement_id).values_list(
+        "number",
+        "cluster_id",
+        "team_id",
+        "namespace",
+        "total",
+        KT("line__group"),
+        "line__keys",
+        KT("line__costs__adjustment"),
+    )
+    return tuple(map(LineSummary._make, rows))
 
 
 def _matches(line: Line, where: Where) -> bool:

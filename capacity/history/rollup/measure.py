@@ -35,6 +35,8 @@ from capacity.history.rollup.timeline import Histograms, Interval, Levels, Timel
 T = TypeVar("T")
 Ceilings = dict[str, Units]  # by `requests` or `limits`
 
+_MOST_COUNTED = 10_000  # each keeps a shape in memory, so where no two pods are alike they are added in turns
+
 
 def measure(
     cluster: Cluster, start: int, end: int, *, by_node: bool = False, label_keys: Collection[str] = ()
@@ -112,6 +114,25 @@ class _Meter:
         classes: dict[str, ClassifiedNode] = {}
         lasting: Counter[tuple[str, str, PodResources]] = Counter()  # the pods that are there throughout
         seconds: dict[tuple[int, tuple[str, str, PodResources]], int] = defaultdict(int)  # of the others
+
+        def add(place: int, tenant: str, class_id: str, meters: Meters, times: int) -> None:
+            self._nodes(place, classes[class_id])
+            add_meters(self._tenant(place, *tenants[tenant]).held.setdefault(class_id, {}), meters, times)
+
+        def add_counted() -> None:
+            each_second: dict[tuple[str, str], Meters] = defaultdict(dict)
+            for (tenant, class_id, profile), pods in lasting.items():
+                add_meters(
+                    each_second[tenant, class_id], profile.meters_on(classes[class_id].node_class), pods
+                )
+            for place, (start, end) in enumerate(pairwise(self._edges)):
+                for (tenant, class_id), meters in each_second.items():
+                    add(place, tenant, class_id, meters, end - start)
+            for (place, (tenant, class_id, profile)), times in seconds.items():
+                add(place, tenant, class_id, profile.meters_on(classes[class_id].node_class), times)
+            lasting.clear()
+            seconds.clear()
+
         for profile, start, end, namespace, node in map(astuple, holdings(timeline)):
             self._on_node[node].hold(start, end, profile.requests)
             self._in_namespace[namespace].hold(start, end, profile.quota_requests)
@@ -124,19 +145,9 @@ class _Meter:
                         continue
                     for a, b, in_period in self._cut([(first, last, key)]):
                         seconds[in_period] += b - a
-
-        def add(place: int, tenant: str, class_id: str, meters: Meters, times: int) -> None:
-            self._nodes(place, classes[class_id])
-            add_meters(self._tenant(place, *tenants[tenant]).held.setdefault(class_id, {}), meters, times)
-
-        each_second: dict[tuple[str, str], Meters] = defaultdict(dict)
-        for (tenant, class_id, profile), pods in lasting.items():
-            add_meters(each_second[tenant, class_id], profile.meters_on(classes[class_id].node_class), pods)
-        for place, (start, end) in enumerate(pairwise(self._edges)):
-            for (tenant, class_id), meters in each_second.items():
-                add(place, tenant, class_id, meters, end - start)
-        for (place, (tenant, class_id, profile)), times in seconds.items():
-            add(place, tenant, class_id, profile.meters_on(classes[class_id].node_class), times)
+            if len(lasting) + len(seconds) > _MOST_COUNTED:
+                add_counted()
+        add_counted()
 
     def _add_node(self, name: str) -> None:
         levels = self._on_node.pop(name, None) or Levels()
