@@ -76,6 +76,16 @@ def unheld_meters(node: Node | None, node_class: NodeClass, held: Histograms, se
     return {part: kept for part, amounts in meters.items() if (kept := chargeable(amounts))}
 
 
+class _Counted:
+    """Pods' time by their tenant, their node's class and what they hold."""
+
+    def __init__(self) -> None:
+        self.tenants: dict[str, tuple[str, LabelledNamespace]] = {}
+        self.classes: dict[str, ClassifiedNode] = {}
+        self.lasting: Counter[tuple[str, str, PodResources]] = Counter()  # the pods that are there throughout
+        self.seconds: dict[tuple[int, tuple[str, str, PodResources]], int] = defaultdict(int)  # of the others
+
+
 class _Meter:
     def __init__(self, timeline: ClusterTimeline, edges: Sequence[int]) -> None:
         self._timeline, self._edges = timeline, edges
@@ -109,45 +119,39 @@ class _Meter:
                 start, place = last, place + 1
 
     def _add_pods(self) -> None:
-        timeline = self._timeline
-        tenants: dict[str, tuple[str, LabelledNamespace]] = {}
-        classes: dict[str, ClassifiedNode] = {}
-        lasting: Counter[tuple[str, str, PodResources]] = Counter()  # the pods that are there throughout
-        seconds: dict[tuple[int, tuple[str, str, PodResources]], int] = defaultdict(int)  # of the others
+        timeline, counted = self._timeline, _Counted()
+        for profile, start, end, namespace, node in map(astuple, holdings(timeline)):
+            self._on_node[node].hold(start, end, profile.requests)
+            self._in_namespace[namespace].hold(start, end, profile.quota_requests)
+            for since, until, labelled in timeline.namespace_labels(namespace, start, end):
+                counted.tenants[labelled.id] = namespace, labelled
+                for first, last, classed in timeline.node_classes(node, since, until):
+                    counted.classes[classed.id], key = classed, (labelled.id, classed.id, profile)
+                    if first == timeline.start and last == timeline.end:
+                        counted.lasting[key] += 1
+                        continue
+                    for a, b, in_period in self._cut([(first, last, key)]):
+                        counted.seconds[in_period] += b - a
+            if len(counted.lasting) + len(counted.seconds) > _MOST_COUNTED:
+                self._add_counted(counted)
+                counted = _Counted()
+        self._add_counted(counted)
+
+    def _add_counted(self, counted: _Counted) -> None:
+        tenants, classes = counted.tenants, counted.classes
 
         def add(place: int, tenant: str, class_id: str, meters: Meters, times: int) -> None:
             self._nodes(place, classes[class_id])
             add_meters(self._tenant(place, *tenants[tenant]).held.setdefault(class_id, {}), meters, times)
 
-        def add_counted() -> None:
-            each_second: dict[tuple[str, str], Meters] = defaultdict(dict)
-            for (tenant, class_id, profile), pods in lasting.items():
-                add_meters(
-                    each_second[tenant, class_id], profile.meters_on(classes[class_id].node_class), pods
-                )
-            for place, (start, end) in enumerate(pairwise(self._edges)):
-                for (tenant, class_id), meters in each_second.items():
-                    add(place, tenant, class_id, meters, end - start)
-            for (place, (tenant, class_id, profile)), times in seconds.items():
-                add(place, tenant, class_id, profile.meters_on(classes[class_id].node_class), times)
-            lasting.clear()
-            seconds.clear()
-
-        for profile, start, end, namespace, node in map(astuple, holdings(timeline)):
-            self._on_node[node].hold(start, end, profile.requests)
-            self._in_namespace[namespace].hold(start, end, profile.quota_requests)
-            for since, until, labelled in timeline.namespace_labels(namespace, start, end):
-                tenants[labelled.id] = namespace, labelled
-                for first, last, classed in timeline.node_classes(node, since, until):
-                    classes[classed.id], key = classed, (labelled.id, classed.id, profile)
-                    if first == timeline.start and last == timeline.end:
-                        lasting[key] += 1
-                        continue
-                    for a, b, in_period in self._cut([(first, last, key)]):
-                        seconds[in_period] += b - a
-            if len(lasting) + len(seconds) > _MOST_COUNTED:
-                add_counted()
-        add_counted()
+        each_second: dict[tuple[str, str], Meters] = defaultdict(dict)
+        for (tenant, class_id, profile), pods in counted.lasting.items():
+            add_meters(each_second[tenant, class_id], profile.meters_on(classes[class_id].node_class), pods)
+        for place, (start, end) in enumerate(pairwise(self._edges)):
+            for (tenant, class_id), meters in each_second.items():
+                add(place, tenant, class_id, meters, end - start)
+        for (place, (tenant, class_id, profile)), times in counted.seconds.items():
+            add(place, tenant, class_id, profile.meters_on(classes[class_id].node_class), times)
 
     def _add_node(self, name: str) -> None:
         levels = self._on_node.pop(name, None) or Levels()
