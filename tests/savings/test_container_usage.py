@@ -13,6 +13,7 @@ from capacity.history.drop import drop_after
 from capacity.history.models import Cluster
 from capacity.history.usage.models import UsageDay, WorkloadDay
 from capacity.history.usage.write import delete_backfilled, record_samples
+from capacity.operations.services.backfill import undo_backfill
 from capacity.operations.services.prometheus import set_prometheus
 from capacity.prometheus.client import Prometheus
 from capacity.prometheus.errors import PartialAnswer, SeveralClusters
@@ -57,6 +58,20 @@ def pick(row, names):
 
 def sampled(name, cpu, memory="100Mi"):
     return metric(name) | {"containers": [{"name": "main", "usage": {"cpu": cpu, "memory": memory}}]}
+
+
+@one_server
+def test_backfilled_use_and_its_undoing_reach_the_stored_advice(server, django_capture_on_commit_callbacks):
+    def is_measured():
+        with django_capture_on_commit_callbacks(execute=True):
+            return any(row["samples"] for row in rows("recommendations"))
+
+    snapshots("10:00", "12:00")
+    assert not is_measured()
+    fill(server)
+    assert is_measured()
+    undo_backfill(OPERATOR, Cluster.objects.get())
+    assert not is_measured()
 
 
 @pytest.mark.parametrize("points", [300_000, 50], ids=["at-once", "in-parts"])

@@ -137,6 +137,12 @@ def test_dropped_history_takes_its_findings_with_it(priced):
     assert savings() == ["292.00"]
 
 
+def test_dropping_a_whole_history_leaves_no_answer_behind(priced):
+    snapshot("10:00")
+    assert main(["cluster", "drop-history", "prod", "--after", stamp("09:00")]) == 0
+    assert not StoredAnswer.objects.exists()
+
+
 def test_a_large_clusters_findings_lag_and_say_so(large, admin_client, capsys):
     snapshot("10:09", "4")
     said = "The findings of prod are from its snapshot of"

@@ -18,6 +18,7 @@ from capacity.history.usage.write import (
     usage_lock,
 )
 from capacity.prometheus.client import Prometheus
+from capacity.savings.answers.write import forget_answers
 
 
 def fill_usage(
@@ -48,6 +49,7 @@ def fill_usage(
         day = day_bounds(date, zone)
         use = _read_day(cluster, client, day.start, day.within(*known))
         record_backfilled_day(cluster, use)
+        forget_answers(cluster)
         filled += bool(use.workloads)
         if progress:
             progress(day.end)

@@ -18,6 +18,7 @@ from capacity.history.usage.write import delete_backfilled
 from capacity.operations.services.clusters import ClusterError
 from capacity.prometheus.settings import PrometheusSettings
 from capacity.reporting.formatting import count, length, listing
+from capacity.savings.answers.write import forget_answers
 
 ALL_TIME = Period(0, 2**40)
 _LISTED = 5
@@ -109,6 +110,7 @@ def undo_backfill(actor: Viewer, cluster: Cluster, period: Period = ALL_TIME, *,
         open_time = _outside(period, _closed_months().values())
         undo = undo._replace(usage_days=sum(delete_backfilled(cluster, *part) for part in open_time))
         if undo.removed or undo.usage_days:
+            forget_answers(cluster)
             BackfillJob.objects.filter(cluster=cluster).delete()
             periods = [[format_time(each.start), format_time(each.end)] for each in undo.removed]
             audit.record(

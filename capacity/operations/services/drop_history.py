@@ -11,6 +11,7 @@ from capacity.history.lease import atomic_with_timeout, cluster_lease
 from capacity.history.models import Cluster
 from capacity.history.times import format_time, parse_time
 from capacity.operations.services.clusters import ClusterError
+from capacity.savings.answers.write import forget_answers
 
 ACTION = "cluster.drop-history"
 
@@ -40,6 +41,7 @@ def drop_history(
             )
         drop_after(locked, drop.keep_until, imports)
         forget_billed_days()
+        forget_answers(cluster)
         times = {"until": format_time(drop.until), "keep_until": _written(drop.keep_until)}
         audit.record(actor, ACTION, cluster.name, drop._asdict() | times)
     cluster.refresh_from_db()
