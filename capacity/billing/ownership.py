@@ -1,9 +1,10 @@
 """Says which namespaces a team owned, and when. It uses billing's rules, so access and cost agree."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
-from itertools import pairwise
-from typing import cast
+from itertools import chain, pairwise
+from typing import Any, cast
 
 from django.db.models import Q, QuerySet
 
@@ -28,24 +29,37 @@ def clusters_of(team_ids: Collection[int]) -> set[int | None]:
 
 
 def namespaces_of(team_ids: Collection[int], cluster: Cluster, at: int) -> set[str]:
-    if not team_ids:
-        return set()
-    named = set(_rules_of(team_ids).filter(_in(cluster)).values_list("namespace", flat=True))
-    spans = ObjectSpan.objects.filter(cluster=cluster)
-    spans = spans.current() if at == cluster.last_snapshot else spans.at(at)
-    only = None if any(map(is_pattern, named)) else named
-    described = spans.filter(Q() if only is None else Q(name__in=only), kind="Namespace")
-    labels = {name: _labels(data) for name, data in described.values_list("name", "data")}
-    candidates = {*labels, *_implied_namespaces(cluster, at, spans)} if only is None else only
-    owners = Owners(_terms(cluster, only), cluster.name, day_of(at, reporting_zone()))
-    return {name for name in candidates if owners.payer(name, labels.get(name, {})).team_id in team_ids}
+    return namespaces_by_cluster(team_ids, {cluster: at})[cluster.pk]
+
+
+def namespaces_by_cluster(team_ids: Collection[int], instants: Mapping[Cluster, int]) -> dict[int, set[str]]:
+    """Returns the teams' namespaces by cluster id. The clusters at their last snapshots are read together."""
+    owned: dict[int, set[str]] = {cluster.pk: set() for cluster in instants}
+    named: dict[int | None, set[str]] = defaultdict(set)
+    if team_ids and instants:
+        for cluster_id, name in (
+            _rules_of(team_ids).filter(_in(instants)).values_list("cluster_id", "namespace")
+        ):
+            named[cluster_id].add(name)
+    if not (names := set().union(*named.values())):
+        return owned
+    only = None if any(map(is_pattern, names)) else names
+    terms, labels = _terms(instants, only), _namespace_labels(instants, only)
+    for cluster, at in instants.items():
+        own, known = named[None] | named[cluster.pk], labels[cluster.pk]
+        owners = Owners(terms, cluster.name, day_of(at, reporting_zone()))
+        candidates = known if any(map(is_pattern, own)) else own
+        owned[cluster.pk] = {
+            name for name in candidates if owners.payer(name, known.get(name, {})).team_id in team_ids
+        }
+    return owned
 
 
 def payers_of(view: ClusterView) -> Callable[[str], str]:
     """Returns a function that names the team that pays for a namespace, or gives "" if none does."""
     labels = {each.name: each.cost_labels for each in view.objects("Namespace", Namespace)}
     owners = Owners(
-        _terms(view.cluster, view.namespaces), view.cluster.name, day_of(view.at, reporting_zone())
+        _terms([view.cluster], view.namespaces), view.cluster.name, day_of(view.at, reporting_zone())
     )
     return cache(lambda namespace: owners.payer(namespace, labels.get(namespace, {})).team)
 
@@ -54,7 +68,7 @@ def periods_of(
     team_ids: Collection[int], cluster: Cluster, namespace: str, start: int, end: int
 ) -> list[Period]:
     """Returns when the teams owned a namespace. Owners change only with a rule's dates or the labels."""
-    terms, zone = _terms(cluster, [namespace]), reporting_zone()
+    terms, zone = _terms([cluster], [namespace]), reporting_zone()
     spans = ObjectSpan.objects.filter(cluster=cluster, kind="Namespace", name=namespace).during(start, end)
     labelled = [
         (since, end if until is None else until, _labels(data))
@@ -76,13 +90,13 @@ def _rules_of(team_ids: Collection[int]) -> QuerySet[OwnershipRule]:
     return OwnershipRule.objects.filter(Q(team__in=team_ids) | ~Q(team_label=""))
 
 
-def _in(cluster: Cluster) -> Q:
-    return Q(cluster=None) | Q(cluster=cluster)
+def _in(clusters: Iterable[Cluster]) -> Q:
+    return Q(cluster=None) | Q(cluster__in=[each.pk for each in clusters])
 
 
-def _terms(cluster: Cluster, namespaces: Collection[str] | None) -> Terms:
+def _terms(clusters: Iterable[Cluster], namespaces: Collection[str] | None) -> Terms:
     """Loads the rules that can match the namespaces, for all teams, since another's may take precedence."""
-    rules = OwnershipRule.objects.filter(_in(cluster))
+    rules = OwnershipRule.objects.filter(_in(clusters))
     if namespaces is not None:
         general = Q(namespace__contains="*") | Q(namespace__contains="?")
         rules = rules.filter(general | Q(namespace__in=namespaces))
@@ -91,14 +105,32 @@ def _terms(cluster: Cluster, namespaces: Collection[str] | None) -> Terms:
     return Terms(owners=owners, **(team_terms() if reads_labels else {}))
 
 
-def _implied_namespaces(cluster: Cluster, at: int, objects: QuerySet[ObjectSpan]) -> set[str]:
-    """Returns the namespaces that pods and quotas name. A dump may lack their Namespace objects."""
-    with_pods: Iterable[tuple[str]]
-    if at == cluster.last_snapshot:
-        with_pods = CurrentTally.objects.filter(cluster=cluster, level=Level.NAMESPACE).values_list("name")
-    else:
-        with_pods = PodSpan.objects.filter(cluster=cluster).at(at).values_list("namespace").distinct()
-    return {name for (name,) in (*with_pods, *objects.filter(kind="ResourceQuota").values_list("namespace"))}
+def _namespace_labels(
+    instants: Mapping[Cluster, int], only: Collection[str] | None
+) -> dict[int, dict[str, Mapping[str, str]]]:
+    """Returns the labels by cluster id and namespace.
+
+    Without `only`, it adds the namespaces that pods and quotas name. A dump may lack their Namespace objects.
+    """
+    past = {cluster: at for cluster, at in instants.items() if at != cluster.last_snapshot}
+    present = [cluster.pk for cluster in instants if cluster not in past]
+    objects = [ObjectSpan.objects.filter(cluster__in=present).current()]
+    objects += [ObjectSpan.objects.filter(cluster=cluster).at(at) for cluster, at in past.items()]
+    found: dict[int, dict[str, Mapping[str, str]]] = defaultdict(dict)
+    if only is None:
+        with_pods = CurrentTally.objects.filter(cluster__in=present, level=Level.NAMESPACE)
+        naming: list[QuerySet[Any]] = [each.filter(kind="ResourceQuota") for each in objects]
+        naming += [PodSpan.objects.filter(cluster=cluster).at(at).distinct() for cluster, at in past.items()]
+        for cluster_id, name in chain(
+            with_pods.values_list("cluster_id", "name"),
+            *(each.values_list("cluster_id", "namespace") for each in naming),
+        ):
+            found[cluster_id][name] = {}
+    for spans in objects:
+        described = spans.filter(Q() if only is None else Q(name__in=only), kind="Namespace")
+        for cluster_id, name, data in described.values_list("cluster_id", "name", "data"):
+            found[cluster_id][name] = _labels(data)
+    return found
 
 
 def _labels(data: str) -> Mapping[str, str]:

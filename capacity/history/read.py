@@ -151,6 +151,12 @@ class ClusterView:
         found = [cast(ObjectT, stored.decode_object(kind, data)) for data in rows]
         return sorted(found, key=lambda each: (each.namespace, each.name, each.uid))
 
+    def namespace_objects(self) -> list[str]:
+        """Names the Namespace objects, without decoding them."""
+        if reader := self._shared():
+            return [name for name, _ in reader.objects("Namespace", "")[self.cluster.pk]]
+        return list(self.object_spans("Namespace").values_list("name", flat=True))
+
     def namespace_tallies(self) -> dict[str, Tally]:
         """Returns each namespace's tally. A namespace without pods has no entry."""
         if self.is_current:

@@ -106,7 +106,7 @@ def _parts(view: ClusterView, reach: ClusterView | None) -> tuple[list[_Part], l
     """Returns each namespace's part, and the keys of the quotas that namespaces share."""
     tallies, entries = view.namespace_tallies(), quota_keys(view, reach)
     nearest, parts = _nearest(view, entries), {}
-    for name in {*view.object_spans("Namespace").values_list("name", flat=True), *tallies, *nearest}:
+    for name in {*view.namespace_objects(), *tallies, *nearest}:
         requests = tallies[name].requests if name in tallies else {}
         cpu = requests.get(CPU, 0) if view.knows(POD, name) else None
         parts[name] = _Part(NamespaceRank(name, *nearest.get(name, (None, None)), cpu), requests, {}, [])

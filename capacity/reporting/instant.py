@@ -18,7 +18,7 @@ from capacity.reporting.backfilled import backfill_notices
 from capacity.reporting.core import Column, LazyRows, Query, Result, Row
 from capacity.reporting.formatting import moment
 from capacity.reporting.options import InvalidQuery
-from capacity.reporting.scope import ScopedView, visible_clusters
+from capacity.reporting.scope import scoped_views, visible_clusters
 from capacity.reporting.unread import Unread, unread_in
 
 CLUSTER_COLUMN = Column("cluster", "Cluster")
@@ -93,21 +93,21 @@ def cluster_views(viewer: Viewer, query: Query, needs: Iterable[str] = ()) -> Cl
         instant = cluster.last_snapshot if at is None else min(at, cluster.last_snapshot)
         instant = query.pins[cluster.id] if query.pins else instant
         try:
-            view = ScopedView(viewer, cluster, instant)
+            views.append(ClusterView(cluster, instant))
         except OutOfHistory as error:
             too_early.append((max(cluster.first_snapshot or 0, cluster.expired_before or 0), str(error)))
             notices.append(str(error))
             continue
-        views.append(view.narrowed(query["namespace"]))
         stale = stale or is_stale(cluster, at)
     if too_early and not views:
         raise InvalidQuery("at", min(too_early)[1])
+    views = [view.narrowed(query["namespace"]) for view in scoped_views(viewer, views)]
     read_together(views)
     backfilled = backfill_notices(views)
-    for each in views:
-        notices += backfilled.get(each.cluster.pk, [])
-        if each.is_current:
-            notices += _failure(viewer, each.cluster) + _stored_notices(each, query["namespace"])
+    for view in views:
+        notices += backfilled.get(view.cluster.pk, [])
+        if view.is_current:
+            notices += _failure(viewer, view.cluster) + _stored_notices(view, query["namespace"])
     unread = [each for kind in needs for each in unread_in(viewer, views, kind)]
     return ClusterViews(views, stale, [*_time_notices(views, at), *notices, *map(str, unread)], unread)
 

@@ -3,7 +3,7 @@
 A cluster's name and the health of its collection are no tenant's secret. A namespace's name and figures are.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from importlib import import_module
 from typing import Protocol, cast
@@ -17,13 +17,17 @@ from capacity.accounting.tally import Tally
 from capacity.history.models import Cluster
 from capacity.history.read import ClusterView
 
+Scopes = dict[int, frozenset[str] | None]  # the visible namespaces by cluster id, with None for all
+
 
 class OwnershipBackend(Protocol):
     """Says which namespaces a team owns. The setting OWNERSHIP_BACKEND names the module."""
 
     def clusters_of(self, team_ids: Collection[int]) -> set[int | None]: ...
 
-    def namespaces_of(self, team_ids: Collection[int], cluster: Cluster, at: int) -> set[str]: ...
+    def namespaces_by_cluster(
+        self, team_ids: Collection[int], instants: Mapping[Cluster, int]
+    ) -> dict[int, set[str]]: ...
 
     def periods_of(
         self, team_ids: Collection[int], cluster: Cluster, namespace: str, start: int, end: int
@@ -58,13 +62,18 @@ def cluster_names(viewer: Viewer) -> dict[int, str]:
 
 def visible_namespaces(viewer: Viewer, cluster: Cluster, at: int) -> frozenset[str] | None:
     """Returns the namespaces that the viewer may see at a time, or None if it may see them all."""
-    if viewer.sees_cluster(cluster.pk):
-        return None
-    granted = {grant.namespace for grant in viewer.grants if grant.cluster_id in (None, cluster.pk)}
-    owned = _ownership().namespaces_of(viewer.team_ids, cluster, at)
-    return frozenset(
-        [*filter(None, granted), *(name for name in owned if _covers(viewer.team_limits, cluster, name))]
-    )
+    return _scopes(viewer, {cluster: at})[cluster.pk]
+
+
+def _scopes(viewer: Viewer, instants: Mapping[Cluster, int]) -> Scopes:
+    scopes: Scopes = {cluster.pk: None for cluster in instants}
+    partly_seen = {cluster: at for cluster, at in instants.items() if not viewer.sees_cluster(cluster.pk)}
+    owned = _ownership().namespaces_by_cluster(viewer.team_ids, partly_seen)
+    for cluster in partly_seen:
+        granted = {grant.namespace for grant in viewer.grants if grant.cluster_id in (None, cluster.pk)}
+        allowed = (name for name in owned[cluster.pk] if _covers(viewer.team_limits, cluster, name))
+        scopes[cluster.pk] = frozenset([*filter(None, granted), *allowed])
+    return scopes
 
 
 def visible_periods(viewer: Viewer, cluster: Cluster, namespace: str, start: int, end: int) -> list[Period]:
@@ -87,11 +96,13 @@ def visible_since(viewer: Viewer, cluster: Cluster, namespace: str, at: int) -> 
 class ScopedView(ClusterView):
     """A cluster at one instant as a viewer may see it. Its trends start when the viewer's team took over."""
 
-    def __init__(self, viewer: Viewer, cluster: Cluster, at: int | None = None) -> None:
+    def __init__(
+        self, viewer: Viewer, cluster: Cluster, at: int | None = None, scopes: Scopes | None = None
+    ) -> None:
         super().__init__(cluster, at)
         self._since: dict[str, int | None] = {}
         self.viewer = viewer
-        self.namespaces = self.visible = visible_namespaces(viewer, cluster, self.at)
+        self.namespaces = self.visible = (scopes or _scopes(viewer, {cluster: self.at}))[cluster.pk]
 
     def visible_since(self, namespace: str) -> int | None:
         if namespace not in self._since:
@@ -101,6 +112,12 @@ class ScopedView(ClusterView):
     def trend(self, namespace: str, since: int) -> list[tuple[int, Tally]]:
         earliest = self.visible_since(namespace) if namespace else 0
         return [] if earliest is None else super().trend(namespace, max(since, earliest))
+
+
+def scoped_views(viewer: Viewer, views: Sequence[ClusterView]) -> list[ScopedView]:
+    """Narrows views of whole clusters to what the viewer may see, which it looks up for all at once."""
+    scopes = _scopes(viewer, {view.cluster: view.at for view in views})
+    return [ScopedView(viewer, view.cluster, view.at, scopes) for view in views]
 
 
 def reach_of(view: ClusterView) -> ClusterView:

@@ -10,8 +10,11 @@ from django.test.utils import CaptureQueriesContext
 from accounts.viewer import OPERATOR, Grant, Viewer
 from capacity.alerts.checks import CHECKS
 from capacity.alerts.models import Rule
+from capacity.billing.models import OwnershipRule
+from capacity.billing.services.rules import rule_save
 from capacity.collection.post_snapshot import after_snapshot
 from capacity.history.models import Cluster
+from tests.accounts.fixtures import make_team, make_user, signed_in
 from tests.support.objects import claim, container, node, pod, quota, record, rows, second, stamp, thing
 
 pytestmark = pytest.mark.django_db
@@ -76,6 +79,30 @@ def test_six_clusters_take_as_many_queries_as_two(admin_client, just_after_the_s
     add_clusters(range(2, 6))
     assert counts() == few
     assert admin_client.get("/metrics").text.count("ullage_namespace_month_cost{") == 6 * 2
+
+
+def test_a_team_members_second_visit_takes_as_many_queries_too(
+    just_after_the_snapshots, django_capture_on_commit_callbacks
+):
+    team = make_team("shop")
+    rule_save(OwnershipRule(namespace="sh*", team=team), actor=OPERATOR)
+    client = signed_in(make_user("member", [team]))
+
+    def read(path):
+        with django_capture_on_commit_callbacks(execute=True):
+            assert client.get(path).status_code == 200
+
+    def counts():
+        paths = [path for path in PAGES if path != "/nodes/"]
+        for path in paths:
+            read(path)
+        return {path: queries(read, path) for path in paths}
+
+    add_clusters(range(2))
+    few = counts()
+    add_clusters(range(2, 6))
+    assert counts() == few
+    assert {row["namespace"] for row in client.get("/api/v1/findings/").json()["results"]} == {"shop"}
 
 
 @pytest.mark.parametrize("report", ["namespaces", "quotas", "nodes", "capacity", "claims"])
