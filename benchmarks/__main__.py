@@ -9,7 +9,18 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import backfill, billing, bills, collecting, overload, pushing, reading, savings, usage
+from benchmarks import (
+    backfill,
+    billing,
+    bills,
+    collecting,
+    fleet_pages,
+    overload,
+    pushing,
+    reading,
+    savings,
+    usage,
+)
 from benchmarks.bench import Bench
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM)
@@ -23,6 +34,7 @@ PARTS = {
         pushing.pushing,
         backfill.backfill,
         reading.pages,
+        fleet_pages.fleet_pages,
         billing.chargeback,
         billing.billed_chargeback,
         billing.fleet_chargeback,

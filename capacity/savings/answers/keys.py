@@ -1,15 +1,11 @@
 """Digests what an answer depends on besides its snapshot. A stored answer holds while its key is the same."""
 
-import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 
-import capacity
 from capacity.accounting.periods import day_of
-from capacity.billing.terms import terms_version
+from capacity.billing.terms import source_digest, terms_version
 from capacity.history.models import Cluster
 from capacity.history.read import ClusterView
 from capacity.history.stored import digest, encode
@@ -40,15 +36,6 @@ def scope_of(view: ClusterView) -> str:
         return ""
     viewer = viewer_of(view)
     return digest(encode([viewer.grants, viewer.team_ids, viewer.team_limits]))
-
-
-@cache
-def source_digest() -> str:
-    """Digests Ullage's source, so that no release shows an answer that another has worked out."""
-    whole = hashlib.blake2b(digest_size=16)
-    for path in sorted(map(str, Path(capacity.__file__).parent.rglob("*.py"))):
-        whole.update(Path(path).read_bytes())
-    return whole.hexdigest()
 
 
 def _history(cluster: Cluster) -> list[object]:
