@@ -14,7 +14,9 @@ class ClusterCost(NamedTuple):
 
 
 def _cost_of(view: ClusterView, prices: MonthlyPrices) -> ClusterCost:
-    return ClusterCost(prices.of_nothing() if view.is_empty else cluster_cost(view, prices), prices_nodes(view))
+    return ClusterCost(
+        prices.of_nothing() if view.is_empty else cluster_cost(view, prices), prices_nodes(view)
+    )
 
 
 CLUSTER_COST = Answer("monthly-cost", ClusterCost, _cost_of)

@@ -14,6 +14,7 @@ import pytest
 from accounts.viewer import OPERATOR
 from capacity.billing.models import OwnershipRule, Rate
 from capacity.billing.services.rules import rule_update
+from capacity.billing.statements import reading
 from tests.billing.chargeback.world import DAY, World, at
 
 APRIL, MAY = date(2025, 4, 1), date(2025, 5, 1)
@@ -57,3 +58,9 @@ def april(unpriced_april):
     save(OwnershipRule, namespace="shop", team="shop", cost_center="Büro")
     save(OwnershipRule, namespace="rival", team="rivals")
     return unpriced_april
+
+
+@pytest.fixture(autouse=True)
+def _no_statement_of_another_test():
+    """Two tests can close the same month in the same second, which one database cannot."""
+    reading._summaries.cache_clear()

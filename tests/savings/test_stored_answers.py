@@ -26,6 +26,7 @@ from capacity.savings.models import StoredAnswer
 from capacity.savings.snoozes import snooze_save
 from capacity.site.cli import main
 from tests.accounts.fixtures import make_user, signed_in
+from tests.planners import test_cheaper_type as cheaper_type
 from tests.savings.measured_use import measure
 from tests.savings.test_recommendations import deployment, main_of, store
 from tests.support.objects import answer, container, node, pod, record, rows, second, stamp
@@ -266,3 +267,14 @@ def test_a_team_loses_a_namespaces_findings_with_the_namespace(priced, committin
     rule.namespace = "lab"
     rule_save(rule, actor=OPERATOR)
     assert "An init container of web" not in client.get("/findings/").text
+
+
+def test_a_changed_list_price_of_another_type_shows_at_once(committing, admin_client):
+    def advises(price):
+        cheaper_type.store(cheaper_type.aws(m5_xlarge="0.20", c5_xlarge=price))
+        if not Cluster.objects.exists():
+            cheaper_type.cheaper()
+            after_snapshot(Cluster.objects.get())
+        return "c5.xlarge" in committing(admin_client.get, "/plans/nodes/?part=savings").text
+
+    assert [advises("0.15"), advises("0.25")] == [True, False]

@@ -19,6 +19,7 @@ from capacity.billing.models import Statement
 from capacity.billing.statements.reading import StatementView, Where
 from capacity.billing.terms import load_terms
 from capacity.history.rollup.models import DaySummary
+from capacity.history.rollup.update import LEAST_SECONDS
 from capacity.history.times import reporting_zone
 from capacity.pricing.figures import column_sums
 from capacity.pricing.lines import CLUSTER_LINES, COMPONENTS, IDLE
@@ -36,6 +37,7 @@ class MonthToDate:
     idle: Decimal | None  # None where the viewer may not see it
     run_rate: Decimal  # the month's projected cost, at the rate so far
     read_namespaces: Callable[[], ByNamespace]
+    overdue_from: int | None = None  # where a cluster's sums end, if they are further behind than usual
 
     @cached_property
     def by_namespace(self) -> ByNamespace:
@@ -76,6 +78,14 @@ def month_to_date(
         currency=result.currency,
         estimated=result.estimated,
         as_of=max(summed.values()),
+        overdue_from=min(
+            (
+                summed[each.pk]
+                for each in clusters
+                if (each.last_snapshot or 0) - summed[each.pk] > 2 * LEAST_SECONDS
+            ),
+            default=None,
+        ),
         idle=from_cents(idle, result.currency) if sees_idle else None,
         run_rate=from_cents(round(projected), result.currency),
         read_namespaces=lambda: _by_namespace(result.with_query(group_by=("cluster", "namespace"))),

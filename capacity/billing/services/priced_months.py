@@ -1,7 +1,7 @@
 """Prices days and months after collection, so that reports need not. No figure depends on it."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from django.db.models import Max, QuerySet
 
@@ -40,7 +40,7 @@ def store_priced_months(cluster_ids: Iterable[int] | None = None, *, seconds: fl
     for inputs in sorted(stale, key=lambda each: (-each.period.start, each.sharing)):
         with consistent_read():
             month, days = _price(inputs, stored)
-        count += _save(inputs, month, days, stored.day_key(inputs), summed[inputs.cluster.pk][1])
+        count += _save(inputs, month, days, stored.day_key(inputs), summed[inputs.cluster.pk])
         if time.monotonic() > deadline:
             break
     return count
@@ -108,15 +108,19 @@ def _new_days(inputs: CostInputs, monthly: ClusterMonthCosts, key: str) -> list[
 
 
 def _save(
-    inputs: CostInputs, month: PricedMonth, days: list[PricedDay], day_key: str, newest_summary: int
+    inputs: CostInputs, month: PricedMonth, days: list[PricedDay], day_key: str, summed: Sequence[int]
 ) -> bool:
-    """Stores nothing if the history that was priced has been dropped or backfilled meanwhile."""
+    """Stores nothing if the history that was priced has been dropped or backfilled meanwhile.
+
+    `summed` has the latest end and the highest id of the summaries that were priced.
+    """
     cluster = inputs.cluster
+    latest = DaySummary.objects.filter(cluster=cluster, end__gte=summed[0], pk__lte=summed[1])
     with atomic_with_timeout():
         locked = Cluster.objects.select_for_update(no_key=True).filter(
             pk=cluster.pk, revision=cluster.revision
         )
-        if not (locked.values_list("pk") and DaySummary.objects.filter(pk=newest_summary).exists()):
+        if not (locked.values_list("pk") and latest.exists()):
             return False
         # What starts inside the month under another key is outdated, or was priced in another zone.
         own = {"cluster": cluster, "shares_idle": month.shares_idle}

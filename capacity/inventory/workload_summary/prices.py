@@ -6,14 +6,11 @@ from msgspec.structs import astuple
 
 from capacity.accounting.periods import Period, day_of
 from capacity.billing.matching.bills import Bills, opening
-from capacity.billing.terms import terms_version
+from capacity.billing.terms import source_digest, terms_version
 from capacity.history.models import Cluster
 from capacity.history.stored import digest, encode
 from capacity.history.times import reporting_zone
 from capacity.pricing.terms import Dated, Terms
-
-# Raise this when a workload's row gains a column or is corrected, so that stored rows are not used.
-_RULES = 1
 
 
 class PriceVersions:
@@ -25,7 +22,7 @@ class PriceVersions:
         # The same rules apply from one such day to the next, so a summary outlives most midnights.
         since = max((edge for edge in edges if edge and edge <= today), default=None)
         billed = [bills.key(each) for each in bills.bearing_on(Period(now, now + 1)) if opening(each) <= now]
-        self._shared = _RULES, terms_version(terms), since, billed
+        self._shared = source_digest(), terms_version(terms), since, billed
 
     def of(self, cluster: Cluster) -> str:
         """Returns a digest of all that `MonthlyPrices` reads, other than the cluster's present objects."""

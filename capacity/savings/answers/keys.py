@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from capacity.accounting.periods import day_of
+from capacity.billing.list_prices.models import RegionList
 from capacity.billing.terms import source_digest, terms_version
 from capacity.history.models import Cluster
 from capacity.history.read import ClusterView
@@ -18,7 +19,10 @@ from capacity.savings.models import Snooze
 def keys_of(views: Sequence[ClusterView], terms: Terms) -> dict[ClusterView, str]:
     zone = reporting_zone()
     today = day_of(int(time.time()), zone)  # it chooses the rates, and ends snoozes
-    common = digest(encode([source_digest(), zone.key, today, terms_version(terms), _billed_history(terms)]))
+    # Node plans also price types that no node has, and so no term. A list that changes gets a new row.
+    lists = sorted(RegionList.objects.filter(end=None).values_list("id", flat=True))
+    prices = [terms_version(terms), lists, _billed_history(terms)]
+    common = digest(encode([source_digest(), zone.key, today, prices]))
     snoozes = defaultdict(list)
     for row in Snooze.objects.filter(cluster__in=[view.cluster.pk for view in views]).values_list(
         "cluster_id", "id", "start", "until", "reason"
@@ -39,7 +43,7 @@ def scope_of(view: ClusterView) -> str:
 
 
 def _history(cluster: Cluster) -> list[object]:
-    """After history is dropped, the next snapshot lists everything, which changes `last_listed`."""
+    """Dropping history changes none of these, and calls `forget_answers` instead."""
     return [cluster.name, cluster.revision, cluster.expired_before, cluster.last_listed]
 
 

@@ -262,3 +262,33 @@ def test_the_page_counts_a_collected_cluster_as_far_as_it_is_summed_and_says_so(
 
     monkeypatch.setattr(time, "time", lambda: world.cluster.last_snapshot + HOUR)
     assert finance_client.get("/chargeback/").context["sums"].total == Decimal("2.02")
+
+
+def test_a_drop_during_pricing_is_noticed_although_a_backfill_wrote_the_newest_summary(monkeypatch):
+    set_rate("cpu", "0.05")
+    world = World(IN_APRIL.start + DAY)
+    world.node("n1", {"cpu": 4})
+    world.pod("shop/a", {"cpu": 1})
+    world.record(5 * DAY)
+    old = Node(uid="old", name="old", created=IN_APRIL.start, capacity={"cpu": 1000})
+    lifetimes = {"Node": [Lifetime([(IN_APRIL.start, old)], world.start)]}
+    record_past(world.cluster, Past(period=Period(IN_APRIL.start, world.start), lifetimes=lifetimes))
+    save = priced_months._save
+
+    def drop_and_save(*args):
+        if world.cluster.last_snapshot > world.start:
+            drop_history(OPERATOR, world.cluster, world.start)
+            world.cluster.refresh_from_db()
+        return save(*args)
+
+    monkeypatch.setattr(priced_months, "_save", drop_and_save)
+    assert store_priced_months() == 0
+
+
+def test_the_overview_says_when_its_sums_are_hours_behind(admin_client, monkeypatch):
+    set_rate("cpu", "0.05")
+    world = april_world().record(10 * HOUR)
+    monkeypatch.setattr("time.time", lambda: world.cluster.last_snapshot + 30)
+    assert "not summed yet" not in admin_client.get("/?part=cost").text
+    world.record(16 * HOUR, summed=False)
+    assert "not summed yet" in admin_client.get("/?part=cost").text
