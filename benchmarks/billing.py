@@ -3,6 +3,7 @@
 import csv
 import statistics
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -56,8 +57,9 @@ def pod_csv(bench: Bench) -> Iterator[Row]:
     now = probe(ullage, "command", *_PER_POD, "--output", paths[1])
     with paths[0].open(encoding="utf-8-sig") as one, paths[1].open(encoding="utf-8-sig") as other:
         pairs = zip(csv.DictReader(one), csv.DictReader(other), strict=True)
-        agreeing = sum(old.items() <= new.items() for old, new in pairs)  # columns have been added since
-    assert agreeing == lifetimes + 2, f"Only {agreeing} rows agree"  # with idle and system reserved
+        agree = Counter(old.items() <= new.items() for old, new in pairs)  # columns have been added since
+    assert not agree[False], f"{agree[False]} rows differ"
+    assert agree[True] > lifetimes, f"There are only {agree[True]} rows"  # the cluster has lines of its own
     row = ratio(what, now["seconds"], before["seconds"], 0.25)
     yield row._replace(figures=f"{row.figures}, in {now['mb']:.0f} / {before['mb']:.0f} MB")
 
