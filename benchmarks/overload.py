@@ -22,9 +22,7 @@ CLUSTERS, ROUNDS = 100, 4
 def overload(bench: Bench) -> Iterator[Row]:
     """On Postgres, two Celery worker slots collect. On SQLite, the embedded collector does."""
     with Redis() if bench.postgres else nullcontext() as redis, ReplayServer(Fleet(150)) as server:
-        # Every snapshot lists, which gives the collectors enough to do.
-        settings = {"ULLAGE_LOG_FORMAT": "json", "ULLAGE_RELIST_INTERVAL": "1"}
-        ullage = bench.installation(**settings, ULLAGE_REDIS_URL=redis.url if redis else "")
+        ullage = bench.installation(ULLAGE_LOG_FORMAT="json", ULLAGE_REDIS_URL=redis.url if redis else "")
         probe(ullage, "add_clusters", server.write_kubeconfig(ullage.folder / "kubeconfig"), CLUSTERS)
         # With every cluster always due, the time between two of its snapshots is all that can be done.
         flat_out = statistics.mean(_gaps(ullage, interval=1, rounds=2))
