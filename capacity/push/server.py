@@ -62,7 +62,7 @@ class Server(ServerClient):
     def send(self, body: bytes, *, waited: int = 0) -> Receipt:
         query: dict[str, str | int] = {"cluster": self.cluster, "waited": waited}
         reply = self.request(
-            ROUTE, query, body, expect=200, timeout=_SEND_TIMEOUT, content_type="application/gzip"
+            ROUTE, query, body, expect=200, timeout=_SEND_TIMEOUT, content_type="application/octet-stream"
         )
         return self._decode(reply, Receipt)
 

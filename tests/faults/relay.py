@@ -34,7 +34,7 @@ class _Exchange(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if self.server.is_down:
             return
-        is_message = self.headers["Content-Type"] == "application/gzip"
+        is_message = self.headers["Content-Type"] == "application/octet-stream"
         if is_message:
             self.server.messages.append(self.body)
         (self.server.faults.pop(0) if is_message and self.server.faults else forward)(self)

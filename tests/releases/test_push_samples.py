@@ -29,7 +29,7 @@ def test_its_messages_are_stored(sample, db):
     _, token = create_sender_token(OPERATOR, add_pushed_cluster(OPERATOR, "lab"), "collector")
     client = Client(headers={"Authorization": f"Bearer {token}"})
     for number, body in enumerate(messages(sample)):
-        assert client.post("/api/v1/push/", body, "application/gzip").json()["outcome"] == "stored"
+        assert client.post("/api/v1/push/", body, "application/octet-stream").json()["outcome"] == "stored"
         if number == 0:
             check_scenario(rows, from_kubelet=True)
             assert rows("usage", namespace="shop")[0]["peak"] == {"cpu": 0.25, "memory": 2**20}

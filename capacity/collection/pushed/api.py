@@ -102,7 +102,7 @@ class Push(_CollectorView):
         summary="Send a snapshot",
         description=f"For `ullage push`. The body is one message of up to {MAX_BYTES >> 20} MiB.",
         parameters=[MessageQuery],
-        request={"application/gzip": {"type": "string", "format": "binary"}},
+        request={"application/octet-stream": {"type": "string", "format": "binary"}},
         responses={200: PushReceiptSerializer, 409: ErrorSerializer, 413: ErrorSerializer},
     )
     def post(self, request: Request) -> Response:

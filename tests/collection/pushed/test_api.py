@@ -60,7 +60,7 @@ def message(number, *items, gone=(), uid="edge-uid", at=None, **fields):
 
 
 def post(client, sent, query=""):
-    return client.post(ROUTE + query, dump_message(sent), "application/gzip")
+    return client.post(ROUTE + query, dump_message(sent), "application/octet-stream")
 
 
 def outcome(client, sent):
@@ -141,7 +141,7 @@ def test_a_cluster_that_takes_no_snapshots_keeps_its_state(sender, edge, change,
 
 
 def test_a_body_that_is_too_large_is_refused_before_it_is_read(sender):
-    reply = sender.post(ROUTE, b"", "application/gzip", CONTENT_LENGTH=str(MAX_BYTES + 1))
+    reply = sender.post(ROUTE, b"", "application/octet-stream", CONTENT_LENGTH=str(MAX_BYTES + 1))
     assert (reply.status_code, "32 MiB" in reply.json()["detail"]) == (413, True)
 
 
