@@ -117,7 +117,7 @@ def test_the_terminal_table_adds_up_and_a_complete_month_has_no_warning(april, u
     assert "missed" in ullage("report chargeback --from 2025-04-01 --to 2025-05-02").err
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_a_crawl_of_the_demo_finds_no_inner_words(served_demo):
     origin, cookies = served_demo
     session = requests.Session()

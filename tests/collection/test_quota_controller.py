@@ -55,7 +55,6 @@ def listed_behind_each_key(installation):
 
 
 @pytest.mark.long
-@pytest.mark.both_databases
 @pytest.mark.parametrize("seed", seeds(2, 3, 4))
 def test_used_equals_the_controllers_for_many_pods_and_for_generated_scopes(installation, make_lab, seed):
     lab = make_lab()

@@ -79,7 +79,7 @@ def test_a_stranger_is_turned_away_everywhere(world, kind):
     "kind",
     [
         "member",
-        "team token",
+        pytest.param("team token", marks=pytest.mark.slow),
         pytest.param("namespace token", marks=[pytest.mark.slow, pytest.mark.both_databases]),
     ],
 )
