@@ -14,6 +14,7 @@ from accounts.errors import AccountError, validating
 from accounts.models import Team, Token, User
 from accounts.models.credentials import SENDING_ROLES, TokenRole
 from accounts.models.people import validate_namespace
+from accounts.sqlite import busy_timeout
 from accounts.sso.refresh import groups_are_current
 from accounts.viewer import Viewer
 
@@ -131,14 +132,8 @@ def _unless_busy() -> Iterator[None]:
     if connection.vendor != "sqlite":
         yield
         return
-    with connection.cursor() as cursor:
-        (usual,) = cursor.execute("PRAGMA busy_timeout").fetchone()
-        cursor.execute("PRAGMA busy_timeout = 50")
-        try:
-            with suppress(OperationalError):
-                yield
-        finally:
-            cursor.execute(f"PRAGMA busy_timeout = {usual}")
+    with busy_timeout(50), suppress(OperationalError):
+        yield
 
 
 @transaction.atomic

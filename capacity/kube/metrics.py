@@ -9,11 +9,14 @@ import msgspec
 from capacity.accounting.quantity import QuantityError, parse_scaled
 from capacity.accounting.resources import CPU, MEMORY
 from capacity.kube.errors import Forbidden, KubeError, NotFound
-from capacity.kube.live import Client
+from capacity.kube.live import Client, RetryPolicy
 from capacity.kube.live.transport import CONCURRENCY
 
 _ROOT = "/apis/metrics.k8s.io/v1beta1"
 _SANDBOX = ("", "POD")  # adapters that read cAdvisor may pass these on; they are not containers
+
+# The next sample is soon enough to try again.
+USE_RETRY_POLICY = RetryPolicy(total=25, silence=20, retries=0, throttled_retries=1)
 
 ABSENT = "The cluster does not serve metrics.k8s.io. Install metrics-server to measure use."
 FORBIDDEN = "Ullage's account may not read metrics.k8s.io. Grant it `list` on `pods` in that group."

@@ -10,17 +10,14 @@ from capacity.accounting.container_use import SLOT_SECONDS
 from capacity.accounting.snapshot import POD, Notice, Snapshot
 from capacity.errors import UllageError
 from capacity.kube.errors import KubeError, WrongCluster
-from capacity.kube.live import Client, Connection, RetryPolicy
+from capacity.kube.live import Client, Connection
 from capacity.kube.live.snapshot import read_cluster
-from capacity.kube.metrics import DOWN, Measured, read_use
+from capacity.kube.metrics import DOWN, USE_RETRY_POLICY, Measured, read_use
 from capacity.push.annotations import adopt_annotations
 from capacity.push.changes import changes_in
 from capacity.push.disk_queue import DiskQueue, Position, QueueError
 from capacity.push.message import Message, dump_message
 from capacity.textfiles import MIB
-
-# The next sample is soon enough to try again.
-_USE_POLICY = RetryPolicy(total=25, silence=20, retries=0, throttled_retries=1)
 
 
 @dataclass(frozen=True)
@@ -111,7 +108,7 @@ class ClusterReader:
     def _measure(self, snapshot: Snapshot) -> Measured:
         namespaces = next(each.namespaces for each in snapshot.listings if each.kind == POD)
         try:
-            with Client(self.connection, _USE_POLICY) as client:
+            with Client(self.connection, USE_RETRY_POLICY) as client:
                 return read_use(client, None if namespaces is None else sorted(namespaces))
         except KubeError:
             return Measured({}, DOWN)

@@ -94,9 +94,8 @@ def _send(args: argparse.Namespace) -> _Imported:
     with progress(f"Importing into {args.cluster}"):
         dump = read_dump(args.paths, complete=args.complete, at=0)
         if at is None:
-            time.sleep(
-                1 - time.time() % 1
-            )  # history counts whole seconds, and the last import may have this one
+            # History counts whole seconds, and the last import may have this one.
+            time.sleep(1 - time.time() % 1)
         dump.snapshot.at = int(time.time()) + server.clock_offset if at is None else at
         receipt = _deliver(server, dump_message(Message(snapshot=dump.snapshot, annotation_keys=keys)))
     return _Imported(dump, receipt.pods, receipt.rows_written, receipt.warnings)

@@ -15,18 +15,16 @@ from capacity.history.read import ClusterView
 from capacity.history.usage.summary import DayUse, NamespaceUse, UsageReading
 from capacity.history.usage.write import start_of_day
 from capacity.kube.errors import KubeError
-from capacity.kube.live import Client, RetryPolicy
-from capacity.kube.metrics import DOWN, FORBIDDEN, Measured, PodUse, read_use
+from capacity.kube.live import Client
+from capacity.kube.metrics import DOWN, FORBIDDEN, USE_RETRY_POLICY, Measured, PodUse, read_use
 from capacity.operations.services.clusters import ClusterSource
 
-# The next sample is soon enough to try again.
-_RETRY_POLICY = RetryPolicy(total=25, silence=20, retries=0, throttled_retries=1)
 _MOST_NAMESPACES = 20  # the most to query one by one, for an account that can list all pods
 
 
 def measure(view: ClusterView, source: ClusterSource) -> Measured:
     try:
-        with Client(source.connection, _RETRY_POLICY) as client:
+        with Client(source.connection, USE_RETRY_POLICY) as client:
             if source.namespaces:
                 return read_use(client, source.namespaces)
             measured = read_use(client)

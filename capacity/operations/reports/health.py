@@ -54,10 +54,15 @@ def _coverage(clusters: Sequence[Cluster]) -> dict[int, Row]:
     }
 
 
+def reporting_nodes(clusters: Sequence[Cluster]) -> dict[int, int]:
+    """Counts the nodes with a fresh report from their kubelet, by cluster id."""
+    reports = ObjectSpan.objects.filter(cluster__in=clusters, kind=NODE_CPUS).current()
+    return dict(reports.values_list("cluster_id").annotate(Count("id")))
+
+
 def _details(clusters: Sequence[Cluster]) -> dict[int, Row]:
     read_together(views := [ClusterView(each) for each in clusters if each.last_snapshot is not None])
-    reports = ObjectSpan.objects.filter(cluster__in=clusters, kind=NODE_CPUS).current()
-    reporting = dict(reports.values_list("cluster_id").annotate(Count("id")))
+    reporting = reporting_nodes(clusters)
     return {
         view.cluster.id: {
             "nodes": view.tally().nodes,

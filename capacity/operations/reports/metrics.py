@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Count
-
 from accounts.viewer import Viewer
-from capacity.accounting.node_cpus import NODE_CPUS
 from capacity.accounting.resources import CPU, Units, base_units, from_milli, is_bytes
 from capacity.accounting.tally import Tally
 from capacity.billing.reports.month_to_date import month_to_date
-from capacity.history.models import Cluster, ObjectSpan
+from capacity.history.models import Cluster
 from capacity.history.read import ClusterView
 from capacity.inventory.reports.quotas import quota_keys
 from capacity.operations.reports.collector_metrics import COLLECTOR_GAUGES, Sample, collector_samples
 from capacity.operations.reports.gpu_metrics import GPU_SAMPLES
+from capacity.operations.reports.health import reporting_nodes
 from capacity.reporting.core import Query
 from capacity.reporting.instant import cluster_views
 from capacity.reporting.scope import visible_clusters
@@ -41,15 +39,12 @@ def samples(viewer: Viewer) -> Iterator[Sample]:
     """Yields the samples that the viewer may see. An unknown value has no sample."""
     yield from collector_samples([c for c in visible_clusters(viewer) if c.state != Cluster.State.REMOVED])
     views = cluster_views(viewer, Query({})).views
-    reports = ObjectSpan.objects.filter(
-        cluster__in=[view.cluster.pk for view in views], kind=NODE_CPUS
-    ).current()
-    reporting = dict(reports.values_list("cluster_id").annotate(Count("id")))
+    reporting = reporting_nodes([view.cluster for view in views])
     for view, gpus, _ in read_answers(GPU_SAMPLES, views):
         for name, tally in view.namespace_tallies().items():
             yield from _namespace({"cluster": view.cluster.name, "namespace": name}, tally)
         yield from _quotas(view)
-        yield from map(Sample._make, gpus)
+        yield from gpus
         if view.namespaces is None and view.knows("Node"):
             yield from _nodes(view, reporting.get(view.cluster.pk, 0))
     if month := month_to_date(viewer):

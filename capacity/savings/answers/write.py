@@ -8,6 +8,7 @@ from typing import Any
 from django.db import Error, connection
 from django.db.models import F, Q
 
+from accounts.sqlite import busy_timeout
 from capacity.billing.terms import load_terms
 from capacity.history.database import consistent_read
 from capacity.history.lease import atomic_with_timeout
@@ -90,16 +91,10 @@ def store_unless_busy(rows: Sequence[StoredAnswer], outdated: Sequence[tuple[str
 @contextmanager
 def _without_waiting() -> Iterator[None]:
     """Opens a transaction that fails rather than wait for a snapshot that is being written."""
-    with connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
-            with atomic_with_timeout():
-                cursor.execute(f"SET LOCAL lock_timeout = {_WAIT_MILLISECONDS}")
-                yield
-        else:
-            (usual,) = cursor.execute("PRAGMA busy_timeout").fetchone()
-            cursor.execute(f"PRAGMA busy_timeout = {_WAIT_MILLISECONDS}")
-            try:
-                with atomic_with_timeout():
-                    yield
-            finally:
-                cursor.execute(f"PRAGMA busy_timeout = {usual}")
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor, atomic_with_timeout():
+            cursor.execute(f"SET LOCAL lock_timeout = {_WAIT_MILLISECONDS}")
+            yield
+    else:
+        with busy_timeout(_WAIT_MILLISECONDS), atomic_with_timeout():
+            yield

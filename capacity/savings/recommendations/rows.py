@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypedDict, cast
 
 from capacity.accounting.footprint import footprint
 from capacity.accounting.periods import day_of
-from capacity.accounting.resources import CPU, MEMORY, Milli, base_units, from_milli, to_units
+from capacity.accounting.resources import CPU, MEMORY, Milli, Number, base_units, from_milli, to_units
 from capacity.billing.chargeback.monthly import MonthlyCost, MonthlyPrices
 from capacity.billing.ownership import payers_of
 from capacity.billing.reports.cost_columns import cost_cells
@@ -30,7 +30,6 @@ _PAYS_FOR_QUOTA = (
 )
 
 
-Number = int | Decimal
 Amounts = dict[str, Number]
 
 
